@@ -1,0 +1,276 @@
+//! Reads the folder of CSV files that Polis exports.
+//!
+//! Statements come from `comments.csv`, votes from `votes.csv` and the topic from `summary.csv`.
+//! Polis's own vote counts include replaced votes, and its groups are what ours are tested against,
+//! so neither is read. The order of the rows matters only between votes of equal timestamp.
+
+mod history;
+#[cfg(test)]
+mod tests;
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+pub use super::table::ReadError;
+use super::table::{Column, Row, Sheet, prose, shown};
+use crate::opinion::{Conversation, Statement, Vote};
+use history::History;
+
+const MAX_AGENTS: usize = 100_000;
+const MAX_STATEMENTS: usize = 10_000;
+const MAX_VOTES: usize = 10_000_000;
+const MAX_ID_BYTES: usize = 200;
+const MAX_BODY_BYTES: usize = 50_000;
+const ROWS_PER_REPORT: usize = 16_384;
+/// The author of a statement whose row names none.
+const UNKNOWN_AUTHOR: &str = "unknown";
+
+#[derive(Debug, PartialEq)]
+pub struct Export {
+    pub topic: Option<String>,
+    pub description: Option<String>,
+    /// Agents and statements are in the order of their ids, and votes by agent, then statement.
+    pub conversation: Conversation,
+}
+
+/// Reads the export in `dir`, telling `progress` the bytes done and their total.
+///
+/// # Errors
+/// On the first file or row that cannot be read for certain, or that is over a limit.
+pub fn read(dir: &Path, progress: &mut dyn FnMut(u64, u64)) -> Result<Export, ReadError> {
+    let required = |name: &str| {
+        let problem = format!("has no {name}; give the folder of an unpacked Polis export");
+        find(dir, name)?.ok_or_else(|| ReadError::new(dir, problem))
+    };
+    let (comments, votes) = (required("comments.csv")?, required("votes.csv")?);
+    let summary = find(dir, "summary.csv")?.map(|path| Sheet::open(&path));
+    let summary = summary.transpose()?;
+
+    let [before, rest] = [&comments, &votes].map(|path| path.metadata().map_or(0, |m| m.len()));
+    let total = before + rest;
+    progress(0, total);
+    let mut agents = Agents::default();
+    let statements = read_statements(&comments, &mut agents)?;
+    let mut votes = read_votes(&votes, &statements, &mut agents, &mut |share| {
+        progress(before + (share * rest as f64) as u64, total);
+    })?;
+    let agents = agents.into_sorted(&mut votes);
+    progress(total, total);
+
+    let summarised = |key| summary.as_ref().and_then(|sheet| sheet.value_of(key));
+    Ok(Export {
+        topic: summarised("topic"),
+        description: summarised("conversation-description"),
+        conversation: Conversation {
+            agents,
+            statements,
+            votes,
+        },
+    })
+}
+
+/// The file of this name, in any letter case.
+fn find(dir: &Path, name: &str) -> Result<Option<PathBuf>, ReadError> {
+    let entries = fs::read_dir(dir).map_err(|error| {
+        let remedy = "give the folder that holds votes.csv and comments.csv";
+        ReadError::new(
+            dir,
+            format!("cannot be opened as a folder: {error}; {remedy}"),
+        )
+    })?;
+    let names = entries.flatten().map(|entry| entry.file_name());
+    // Lower case sorts last, so the exact name wins over another spelling.
+    let found = names.filter(|file| file.eq_ignore_ascii_case(name)).max();
+    Ok(found.map(|file| dir.join(file)))
+}
+
+fn read_statements(path: &Path, agents: &mut Agents) -> Result<Vec<Statement>, ReadError> {
+    let sheet = Sheet::open(path)?;
+    let table = sheet.table(&["comment-id", "comment-body"])?;
+    let (comment, body) = (table.column("comment-id")?, table.column("comment-body")?);
+    let (moderated, meta) = (table.column("moderated")?, table.column("is-meta")?);
+    let author = table.column("author-id")?;
+
+    let mut statements = Vec::new();
+    let mut row_starts = HashMap::new();
+    for row in table.rows() {
+        let row = row?;
+        if statements.len() == MAX_STATEMENTS {
+            return Err(row.error(over_limit(MAX_STATEMENTS, "statements")));
+        }
+        let statement_id = id(&row, comment, "comment-id")?;
+        if let Some(first) = row_starts.insert(statement_id.to_owned(), row.start()) {
+            return Err(row.error(format!(
+                "comment-id {} is already on line {}; delete one row, or give it its own id",
+                shown(statement_id),
+                table.row_at(first).line(),
+            )));
+        }
+        let text = prose(row.get(body));
+        if text.len() > MAX_BODY_BYTES {
+            let problem = format!("comment-body is over the limit of {MAX_BODY_BYTES} bytes");
+            return Err(row.error(format!("{problem}; shorten it")));
+        }
+        let author = match row.get(author) {
+            "" => UNKNOWN_AUTHOR,
+            _ => id(&row, author, "author-id")?,
+        };
+        agents.index(author, &row)?;
+        statements.push(Statement {
+            id: statement_id.into(),
+            author: author.into(),
+            text,
+            excluded: is_rejected(&row, moderated)? | is_meta(&row, meta)?,
+        });
+    }
+    statements.sort_by(|a, b| natural(&a.id).cmp(&natural(&b.id)));
+    Ok(statements)
+}
+
+fn read_votes(
+    path: &Path,
+    statements: &[Statement],
+    agents: &mut Agents,
+    progress: &mut dyn FnMut(f64),
+) -> Result<Vec<Vote>, ReadError> {
+    let sheet = Sheet::open(path)?;
+    let table = sheet.table(&["comment-id", "voter-id", "vote"])?;
+    let (comment, voter) = (table.column("comment-id")?, table.column("voter-id")?);
+    let value = table.column("vote")?;
+    let known: HashMap<&str, u32> = statements.iter().map(|s| s.id.as_str()).zip(0..).collect();
+
+    let mut history = History::new(&table)?;
+    for (done, row) in table.rows().enumerate() {
+        let row = row?;
+        let statement_id = id(&row, comment, "comment-id")?;
+        let Some(&statement) = known.get(statement_id) else {
+            return Err(row.error(format!(
+                "comment-id {} is not in comments.csv; take both files from the same export",
+                shown(statement_id),
+            )));
+        };
+        let agent = agents.index(id(&row, voter, "voter-id")?, &row)?;
+        let Some(value) = sign(row.get(value)) else {
+            return Err(row.error(format!(
+                "the vote is {}; write 1 for agree, -1 for disagree or 0 for pass",
+                shown(row.get(value)),
+            )));
+        };
+        let vote = Vote {
+            agent,
+            statement,
+            value,
+        };
+        history.push(vote, &row)?;
+        if done % ROWS_PER_REPORT == 0 {
+            progress(row.share_read());
+        }
+    }
+    let votes = history.latest()?;
+    if votes.len() > MAX_VOTES {
+        return Err(ReadError::new(path, over_limit(MAX_VOTES, "votes")));
+    }
+    Ok(votes)
+}
+
+/// Numbers the agents as they appear.
+#[derive(Default)]
+struct Agents(HashMap<String, u32>);
+
+impl Agents {
+    fn index(&mut self, id: &str, row: &Row) -> Result<u32, ReadError> {
+        if let Some(&index) = self.0.get(id) {
+            return Ok(index);
+        }
+        if self.0.len() == MAX_AGENTS {
+            return Err(row.error(over_limit(MAX_AGENTS, "voters and authors")));
+        }
+        let index = self.0.len() as u32;
+        self.0.insert(id.into(), index);
+        Ok(index)
+    }
+
+    /// The ids in order, with `votes` renumbered and sorted to match.
+    fn into_sorted(self, votes: &mut [Vote]) -> Vec<String> {
+        let mut agents: Vec<(String, u32)> = self.0.into_iter().collect();
+        agents.sort_by(|a, b| natural(&a.0).cmp(&natural(&b.0)));
+        let mut renumbered = vec![0; agents.len()];
+        for (new, &(_, old)) in (0..).zip(&agents) {
+            renumbered[old as usize] = new;
+        }
+        for vote in votes.iter_mut() {
+            vote.agent = renumbered[vote.agent as usize];
+        }
+        votes.sort_by_key(|vote| (vote.agent, vote.statement));
+        agents.into_iter().map(|(id, _)| id).collect()
+    }
+}
+
+fn over_limit(limit: usize, things: &str) -> String {
+    format!("the export is over the limit of {limit} {things}; split the conversation")
+}
+
+/// Sorts 9 before 10.
+fn natural(id: &str) -> (usize, &str) {
+    (id.len(), id)
+}
+
+/// An id, without the decimals that a spreadsheet may have given it.
+fn id<'a>(row: &'a Row, column: Column, name: &str) -> Result<&'a str, ReadError> {
+    let cell = row.get(column);
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
+    let problem = match cell.split_once(['.', ',']) {
+        _ if cell.is_empty() => "is empty; fill it in, or delete the row".into(),
+        _ if cell.len() > MAX_ID_BYTES => {
+            format!("is over the limit of {MAX_ID_BYTES} bytes; shorten it")
+        }
+        _ if cell.contains(char::is_control) => {
+            format!("{} holds a control character; remove it", shown(cell))
+        }
+        Some((whole, "0" | "00")) if is_digits(whole) => return Ok(whole),
+        // 1.000 may be one or a thousand, and 1.2E+15 has lost the digits that told ids apart.
+        Some((whole, rest)) if is_digits(whole) && format!("0.{rest}").parse::<f64>().is_ok() => {
+            let remedy = "format the column as text, or as numbers without separators";
+            format!("{} is not a plain whole number; {remedy}", shown(cell))
+        }
+        _ => return Ok(cell),
+    };
+    Err(row.error(format!("{name} {problem}")))
+}
+
+/// 1, 0 or -1, however a spreadsheet wrote it.
+fn sign(cell: &str) -> Option<i8> {
+    let digits = cell.strip_suffix("E+00").unwrap_or(cell);
+    let whole = match digits.split_once(['.', ',']) {
+        Some((whole, decimals)) if decimals.bytes().all(|digit| digit == b'0') => whole,
+        _ => digits,
+    };
+    match whole {
+        "1" | "+1" => Some(1),
+        "0" | "+0" | "-0" => Some(0),
+        "-1" | "\u{2212}1" | "(1)" => Some(-1),
+        _ => None,
+    }
+}
+
+fn is_rejected(row: &Row, moderated: Column) -> Result<bool, ReadError> {
+    let cell = row.get(moderated);
+    match sign(cell) {
+        None if !cell.is_empty() => Err(row.error(format!(
+            "moderated is {}; write 1 for accepted, 0 for unreviewed or -1 for rejected",
+            shown(cell),
+        ))),
+        state => Ok(state == Some(-1)),
+    }
+}
+
+/// Spreadsheets write truth values in the language of their user.
+fn is_meta(row: &Row, meta: Column) -> Result<bool, ReadError> {
+    let cell = row.get(meta);
+    match (cell.to_lowercase().as_str(), sign(cell)) {
+        ("true" | "t" | "yes" | "wahr" | "vrai" | "verdadero", _) | (_, Some(1)) => Ok(true),
+        ("false" | "f" | "no" | "falsch" | "faux" | "falso" | "", _) | (_, Some(0)) => Ok(false),
+        _ => Err(row.error(format!("is-meta is {}; write true or false", shown(cell)))),
+    }
+}

@@ -1,0 +1,323 @@
+//! Reads a CSV file as a spreadsheet may have saved it.
+//!
+//! The encoding, the separator and the header's line are worked out from the content, and columns
+//! are found by name. What cannot be read for certain is an error that names the line.
+
+use std::path::{Path, PathBuf};
+use std::{fmt, fs};
+
+use csv::StringRecord;
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE, WINDOWS_1252};
+
+/// A file is read whole. Ten million votes take about 550 MB, or twice that in UTF-16.
+const MAX_FILE_BYTES: u64 = 2 << 30;
+const SEPARATORS: [u8; 4] = *b",;\t|";
+/// How far down the header may be.
+const MAX_TITLE_ROWS: usize = 100;
+
+/// What is wrong with a file, where, and what to do about it.
+#[derive(Debug, thiserror::Error)]
+pub struct ReadError {
+    path: PathBuf,
+    line: Option<usize>,
+    problem: String,
+}
+
+impl ReadError {
+    pub fn new(path: &Path, problem: impl Into<String>) -> Self {
+        Self {
+            path: path.into(),
+            line: None,
+            problem: problem.into(),
+        }
+    }
+
+    fn on_line(self, line: usize) -> Self {
+        let line = Some(line);
+        Self { line, ..self }
+    }
+}
+
+impl fmt::Display for ReadError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.path.display())?;
+        if let Some(line) = self.line {
+            write!(f, ", line {line}")?;
+        }
+        write!(f, ": {}", self.problem)
+    }
+}
+
+/// A cell's value, short and harmless enough for an error message.
+pub fn shown(cell: &str) -> String {
+    let start: String = cell.chars().take(40).collect();
+    let more = if start.len() < cell.len() { "…" } else { "" };
+    format!("`{}{more}`", start.escape_debug())
+}
+
+/// A decoded file.
+pub struct Sheet {
+    path: PathBuf,
+    text: String,
+}
+
+impl Sheet {
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        let unreadable = |error| ReadError::new(path, format!("cannot be read: {error}"));
+        if fs::metadata(path).map_err(unreadable)?.len() > MAX_FILE_BYTES {
+            let problem = "is over the limit of 2 GiB; delete its `datetime` column, or split it";
+            return Err(ReadError::new(path, problem));
+        }
+        let text = decode(path, fs::read(path).map_err(unreadable)?)?;
+        let path = path.into();
+        Ok(Self { path, text })
+    }
+
+    /// The table under the first row that names all the `required` columns.
+    pub fn table(&self, required: &[&str]) -> Result<Table<'_>, ReadError> {
+        let mut missing = required.to_vec();
+        for separator in self.separators() {
+            for row in self.rows(separator, 0).take(MAX_TITLE_ROWS) {
+                let mut absent = required.to_vec();
+                absent.retain(|name| !row.cells().any(|cell| same_name(cell, name)));
+                if absent.is_empty() {
+                    let header = row;
+                    return Ok(Table { separator, header });
+                }
+                if absent.len() < missing.len() {
+                    missing = absent;
+                }
+            }
+        }
+        let problem = format!(
+            "has no column named `{}`; it needs a header row with {}",
+            missing.join("` or `"),
+            required.join(", "),
+        );
+        Err(ReadError::new(&self.path, problem))
+    }
+
+    /// In a file of key and value rows, the value of `key`, unless it is empty.
+    pub fn value_of(&self, key: &str) -> Option<String> {
+        self.separators().find_map(|separator| {
+            self.rows(separator, 0).find_map(|row| {
+                let mut cells = row.cells().skip_while(|cell| cell.is_empty());
+                let (name, value) = (cells.next()?, cells.next()?);
+                (same_name(name, key) && !value.is_empty()).then(|| prose(value))
+            })
+        })
+    }
+
+    /// The separators to try, starting with the one that an Excel `sep=` line declares.
+    fn separators(&self) -> impl Iterator<Item = u8> {
+        let first_line = self.text.trim_start_matches('"').strip_prefix("sep=");
+        let declared = first_line.and_then(|rest| rest.bytes().next());
+        declared.filter(u8::is_ascii).into_iter().chain(SEPARATORS)
+    }
+
+    /// The rows that are not blank, from byte `from` on.
+    fn rows(&self, separator: u8, from: usize) -> impl Iterator<Item = Row<'_>> {
+        let mut reader = csv::ReaderBuilder::new()
+            .delimiter(separator)
+            .has_headers(false)
+            .flexible(true)
+            .from_reader(&self.text.as_bytes()[from..]);
+        let rows = std::iter::from_fn(move || {
+            let start = from + reader.position().byte() as usize;
+            let mut record = StringRecord::with_capacity(128, 8);
+            let more = (reader.read_record(&mut record))
+                .expect("UTF-8 in memory, in rows of any length, always parses");
+            let end = from + reader.position().byte() as usize;
+            // The reader's position lies before any empty lines that it skips.
+            let start = end - self.text[start..end].trim_start_matches(['\r', '\n']).len();
+            more.then_some(Row {
+                sheet: self,
+                record,
+                start,
+                end,
+            })
+        });
+        rows.filter(|row| row.cells().any(|cell| !cell.is_empty()))
+    }
+}
+
+/// Where a column is, if the file has it.
+#[derive(Clone, Copy)]
+pub struct Column(Option<usize>);
+
+impl Column {
+    pub fn exists(self) -> bool {
+        self.0.is_some()
+    }
+}
+
+/// The rows under a header.
+pub struct Table<'a> {
+    separator: u8,
+    header: Row<'a>,
+}
+
+impl<'a> Table<'a> {
+    pub fn column(&self, name: &str) -> Result<Column, ReadError> {
+        let cells = self.header.cells().enumerate();
+        let mut found = cells.filter_map(|(index, cell)| same_name(cell, name).then_some(index));
+        match (found.next(), found.next()) {
+            (index, None) => Ok(Column(index)),
+            _ => Err((self.header).error(format!("two columns are named `{name}`; delete one"))),
+        }
+    }
+
+    /// The data rows. Files that were joined end to end repeat the header, which is skipped.
+    pub fn rows(&self) -> impl Iterator<Item = Result<Row<'a>, ReadError>> {
+        let named = self.header.cells().enumerate();
+        let last_named = named.filter(|(_, name)| !name.is_empty()).last();
+        let width = last_named.map_or(0, |(index, _)| index + 1);
+        let rows = self.header.sheet.rows(self.separator, self.header.end);
+        rows.filter(|row| !row.cells().eq(self.header.cells()))
+            .map(move |row| self.well_formed(row, width))
+    }
+
+    /// Reads again the row whose [`Row::start`] this is.
+    pub fn row_at(&self, start: usize) -> Row<'a> {
+        let mut rows = self.header.sheet.rows(self.separator, start);
+        rows.next().expect("a row was read here before")
+    }
+
+    /// Catches the two slips that would otherwise lose text without a word.
+    fn well_formed(&self, row: Row<'a>, width: usize) -> Result<Row<'a>, ReadError> {
+        let raw = &row.sheet.text.as_bytes()[row.start..row.end];
+        let quotes = raw.iter().filter(|&&byte| byte == b'"').count();
+        let opens_a_cell = |pair: &[u8]| pair == [self.separator, b'"'];
+        if quotes % 2 == 1 && (raw[0] == b'"' || raw.windows(2).any(opens_a_cell)) {
+            return Err(row.error(
+                "a quotation mark is never closed; close it, and double those inside the text",
+            ));
+        }
+        if let Some(stray) = row.cells().skip(width).find(|cell| !cell.is_empty()) {
+            return Err(row.error(format!(
+                "{} is under no column name; put text that holds a {:?} in double quotes",
+                shown(stray),
+                char::from(self.separator),
+            )));
+        }
+        Ok(row)
+    }
+}
+
+pub struct Row<'a> {
+    sheet: &'a Sheet,
+    record: StringRecord,
+    start: usize,
+    end: usize,
+}
+
+impl Row<'_> {
+    /// The cell without its padding. A missing cell is empty.
+    pub fn get(&self, column: Column) -> &str {
+        let cell = column.0.and_then(|index| self.record.get(index));
+        cell.map_or("", str::trim)
+    }
+
+    pub fn start(&self) -> usize {
+        self.start
+    }
+
+    /// The share of the file that lies behind this row.
+    pub fn share_read(&self) -> f64 {
+        self.end as f64 / self.sheet.text.len() as f64
+    }
+
+    /// The line on which the row starts. It is counted anew on each call, so keep it for errors.
+    pub fn line(&self) -> usize {
+        last_line(&self.sheet.text[..self.start])
+    }
+
+    pub fn error(&self, problem: impl Into<String>) -> ReadError {
+        ReadError::new(&self.sheet.path, problem).on_line(self.line())
+    }
+
+    fn cells(&self) -> impl Iterator<Item = &str> {
+        self.record.iter().map(str::trim)
+    }
+}
+
+/// Running text, with the same line breaks on whichever system it was saved.
+pub fn prose(cell: &str) -> String {
+    cell.trim().replace("\r\n", "\n").replace('\r', "\n")
+}
+
+/// `comment-id`, `Comment ID` and `comment_id` are one name.
+fn same_name(a: &str, b: &str) -> bool {
+    fn letters(name: &str) -> impl Iterator<Item = char> {
+        let letters = name.chars().filter(|c| c.is_alphanumeric());
+        letters.map(|c| c.to_ascii_lowercase())
+    }
+    letters(a).eq(letters(b))
+}
+
+/// The number of the line on which `text` ends. Lines end in LF, CRLF or CR.
+fn last_line(text: &str) -> usize {
+    1 + text.matches(['\r', '\n']).count() - text.matches("\r\n").count()
+}
+
+fn decode(path: &Path, mut bytes: Vec<u8>) -> Result<String, ReadError> {
+    let refuse = |cause: &str| ReadError::new(path, format!("{cause}; save it as CSV in UTF-8"));
+    if bytes.starts_with(b"PK\x03\x04") || bytes.starts_with(b"\xD0\xCF\x11\xE0") {
+        return Err(refuse("this is a workbook, not text"));
+    }
+
+    let (encoding, mark) = Encoding::for_bom(&bytes).unwrap_or_else(|| (guess(&bytes), 0));
+    bytes.drain(..mark);
+    let text = if encoding == UTF_8 {
+        String::from_utf8(bytes).map_err(|error| {
+            let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
+            refuse("the text is not UTF-8, UTF-16 or Windows-1252")
+                .on_line(last_line(&String::from_utf8_lossy(good)))
+        })?
+    } else {
+        let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes);
+        let damaged = || refuse(&format!("its {} text is damaged", encoding.name()));
+        text.ok_or_else(damaged)?.into_owned()
+    };
+    if text.chars().take(4).any(|c| c == '\0') {
+        return Err(refuse("the text is not UTF-8, UTF-16 or Windows-1252"));
+    }
+    Ok(text)
+}
+
+/// The encoding of a file that has no byte-order mark.
+fn guess(bytes: &[u8]) -> &'static Encoding {
+    // Headers and ids are ASCII, of which every other byte is zero in UTF-16.
+    let start = &bytes[..bytes.len().min(256)];
+    let zeros = |from| {
+        start
+            .iter()
+            .skip(from)
+            .step_by(2)
+            .filter(|&&b| b == 0)
+            .count()
+    };
+    if zeros(0) + zeros(1) > start.len() / 16 {
+        return if zeros(0) > zeros(1) {
+            UTF_16BE
+        } else {
+            UTF_16LE
+        };
+    }
+    if str::from_utf8(bytes).is_ok() {
+        return UTF_8;
+    }
+    // Any bytes decode as Windows-1252, so it is believed only if it reads like a Western language:
+    // accents stand nearly alone, and seldom happen to spell UTF-8. Else UTF-8 reports the line.
+    let (mut valid, mut invalid) = (0, 0);
+    for chunk in bytes.utf8_chunks() {
+        valid += chunk.valid().chars().filter(|c| !c.is_ascii()).count();
+        invalid += chunk.invalid().len();
+    }
+    let is_foreign = |run: &[u8]| run.len() > 4 && run.iter().any(|&byte| byte != run[0]);
+    if 10 * valid > invalid || bytes.split(u8::is_ascii).any(is_foreign) {
+        UTF_8
+    } else {
+        WINDOWS_1252
+    }
+}

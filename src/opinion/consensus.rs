@@ -1,0 +1,56 @@
+//! Statements that every group accepts, or that every group rejects.
+
+use super::findings::{Consensus, Direction, Rejection, rounded};
+use super::tally::{SIGNIFICANT, Tally, ranked};
+
+/// Each entry names its supporters, so a full list could be as long as the votes themselves.
+const MAX_LISTED: usize = 25;
+
+/// The most firmly accepted statements, and how many are accepted in all.
+pub fn accepted(tally: &Tally, threshold: f64) -> (Vec<Consensus>, usize) {
+    let side = Direction::Agree;
+    let settled = settled(tally, side, threshold);
+    let listed = settled.iter().take(MAX_LISTED).map(|&index| {
+        let (statement, votes) = (tally.matrix.statements[index], &tally.votes[index]);
+        Consensus {
+            position_id: statement.id.clone(),
+            content: statement.text.clone(),
+            overall_agree_ratio: rounded(votes.overall.rate(side), 4),
+            min_cluster_agree_ratio: rounded(votes.lowest_rate(side), 4),
+            supporting_agents: tally.matrix.agents_voting(index, 1),
+            group_aware_consensus: rounded(votes.group_aware_consensus(), 4),
+            counts: votes.overall,
+            cluster_counts: votes.cluster_counts(),
+        }
+    });
+    (listed.collect(), settled.len())
+}
+
+/// The most firmly rejected statements, and how many are rejected in all.
+pub fn rejected(tally: &Tally, threshold: f64) -> (Vec<Rejection>, usize) {
+    let side = Direction::Disagree;
+    let settled = settled(tally, side, threshold);
+    let listed = settled.iter().take(MAX_LISTED).map(|&index| {
+        let (statement, votes) = (tally.matrix.statements[index], &tally.votes[index]);
+        Rejection {
+            position_id: statement.id.clone(),
+            content: statement.text.clone(),
+            overall_disagree_ratio: rounded(votes.overall.rate(side), 4),
+            min_cluster_disagree_ratio: rounded(votes.lowest_rate(side), 4),
+            counts: votes.overall,
+            cluster_counts: votes.cluster_counts(),
+        }
+    });
+    (listed.collect(), settled.len())
+}
+
+/// Polis's test says that the majority is real; the threshold, that no group is overruled.
+fn settled(tally: &Tally, side: Direction, threshold: f64) -> Vec<usize> {
+    ranked(tally.well_attended().filter_map(|(index, votes)| {
+        let voices = tally.voices(index);
+        let (rate, z) = (voices.smoothed_rate(side), voices.majority_z(side));
+        let real = rate > 0.5 && z > SIGNIFICANT;
+        let shared = votes.overall.rate(side).min(votes.lowest_rate(side)) >= threshold;
+        (real && shared).then_some((rate * z, index))
+    }))
+}

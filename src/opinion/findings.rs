@@ -1,0 +1,188 @@
+//! What an analysis found, in the shape that goes over the wire.
+//!
+//! Fields that Gemot has keep its names and meanings; the others add the counts behind each score.
+//! Every field has a default, so that a result stored by another version still loads.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// The opinion map of one conversation. Every field speaks of the same groups.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Findings {
+    pub engine: String,
+    /// Largest first.
+    pub clusters: Vec<Cluster>,
+    pub cruxes: Vec<Crux>,
+    pub consensus_statements: Vec<Consensus>,
+    /// Statements that every group rejects.
+    pub consensus_against: Vec<Rejection>,
+    pub bridging_statements: Vec<Bridging>,
+    pub topic_summaries: Vec<TopicSummary>,
+    /// Voters and authors.
+    pub agent_count: usize,
+    pub voter_count: usize,
+    /// Live statements.
+    pub position_count: usize,
+    /// Votes on live statements.
+    pub vote_count: usize,
+    pub excluded_position_count: usize,
+    pub excluded_vote_count: usize,
+    /// How many statements reached consensus; `consensus_statements` holds the strongest.
+    pub consensus_count: usize,
+    pub consensus_against_count: usize,
+    /// How well the groups stand apart, from -1 to 1. One group has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub silhouette: Option<f64>,
+    pub confidence: String,
+    pub recommended_action: String,
+    pub participation_rate: f64,
+    pub perspective_diversity: f64,
+    pub integrity_warnings: Vec<String>,
+    /// What a reader should know before trusting the groups.
+    pub notes: Vec<String>,
+    /// Each voter's place on the map.
+    pub coordinates: BTreeMap<String, [f64; 2]>,
+}
+
+/// The votes of some agents on one statement.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    pub agree: u32,
+    pub disagree: u32,
+    pub pass: u32,
+}
+
+/// Counts by group, keyed `cluster_<id>`. A group that did not vote is left out.
+pub type ClusterCounts = BTreeMap<String, Counts>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Direction {
+    #[default]
+    Agree,
+    Disagree,
+}
+
+/// Agents who vote alike.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Cluster {
+    pub cluster_id: usize,
+    pub size: usize,
+    pub agent_ids: Vec<String>,
+    /// Texts that this group agrees with more than the others do.
+    pub representative_positions: Vec<String>,
+    /// What sets the group apart, whether by agreeing or by disagreeing.
+    pub representative_statements: Vec<Representative>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Representative {
+    pub position_id: String,
+    pub content: String,
+    pub direction: Direction,
+    pub counts: Counts,
+    /// The votes of all other groups together.
+    pub other_counts: Counts,
+    /// The best candidate of a group for which no statement passed the significance tests.
+    pub weak: bool,
+}
+
+/// A statement that divides the agents.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Crux {
+    pub crux_claim: String,
+    pub topic: String,
+    pub subtopic: String,
+    pub agree_agents: Vec<String>,
+    pub disagree_agents: Vec<String>,
+    /// Those who passed.
+    pub no_clear_position: Vec<String>,
+    pub controversy_score: f64,
+    pub explanation: String,
+    pub source_position_ids: Vec<String>,
+    pub source_quotes: Vec<SourceQuote>,
+    pub counts: Counts,
+    pub cluster_counts: ClusterCounts,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SourceQuote {
+    pub position_id: String,
+    pub agent_id: String,
+    pub quote: String,
+    pub claim_text: String,
+}
+
+/// A statement that every group accepts.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Consensus {
+    pub position_id: String,
+    pub content: String,
+    pub overall_agree_ratio: f64,
+    pub min_cluster_agree_ratio: f64,
+    pub supporting_agents: Vec<String>,
+    pub group_aware_consensus: f64,
+    pub counts: Counts,
+    pub cluster_counts: ClusterCounts,
+}
+
+/// A statement that every group rejects.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rejection {
+    pub position_id: String,
+    pub content: String,
+    pub overall_disagree_ratio: f64,
+    pub min_cluster_disagree_ratio: f64,
+    pub counts: Counts,
+    pub cluster_counts: ClusterCounts,
+}
+
+/// A statement with support on both sides of the divide.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Bridging {
+    pub position_id: String,
+    pub agent_id: String,
+    pub content: String,
+    /// The agree rate of the least convinced group.
+    pub bridging_score: f64,
+    pub overall_agree_rate: f64,
+    pub cluster_agree_rate: BTreeMap<String, f64>,
+    /// The support that viewpoint does not explain. It needs five votes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub community_notes_score: Option<f64>,
+    /// The product of the groups' smoothed agree rates.
+    pub group_aware_consensus: f64,
+    pub counts: Counts,
+    pub cluster_counts: ClusterCounts,
+}
+
+/// Statements that share a keyword.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct TopicSummary {
+    pub topic_id: String,
+    pub topic: String,
+    pub summary: String,
+    pub position_ids: Vec<String>,
+}
+
+/// A group's key in the maps of a result.
+pub(super) fn cluster_key(cluster_id: usize) -> String {
+    format!("cluster_{cluster_id}")
+}
+
+/// Rounds a figure for the wire. Adding zero turns -0.0 into 0.0.
+pub(super) fn rounded(value: f64, decimals: u32) -> f64 {
+    let scale = f64::from(10_u32.pow(decimals));
+    (value * scale).round() / scale + 0.0
+}

@@ -1,0 +1,214 @@
+//! Divides the voters into opinion groups.
+//!
+//! A crowd, in which each person sees few statements, is divided on the map, as Polis does it.
+//! A panel that votes on nearly everything is divided by its whole ballots, because two dimensions
+//! cannot keep more than a few factions apart.
+
+use std::cmp::Reverse;
+
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+use super::kmeans::{Partition, Point, mean, nearest};
+use super::matrix::Matrix;
+use super::pca::Place;
+use super::text::count;
+use super::{Cancelled, Progress, Stage};
+
+/// Votes that earn a voter a group.
+const MIN_VOTES: usize = 7;
+/// With fewer such voters, the most active of the others are grouped too.
+const MIN_GROUPED: usize = 15;
+
+const MAP_MAX_GROUPS: usize = 5;
+/// On the map, one more group must improve the silhouette by this much.
+const MAP_MARGIN: f64 = 0.02;
+const MAP_SAMPLE: usize = 2_000;
+/// Coin flips reach about this silhouette on the map.
+const MAP_CHANCE: f64 = 0.42;
+
+const PANEL_MAX_GROUPS: usize = 8;
+const PANEL_RUNS: usize = 20;
+const PANEL_MIN_SILHOUETTE: f64 = 0.25;
+const PANEL_SAMPLE_VOTERS: usize = 256;
+const PANEL_SAMPLE_STATEMENTS: usize = 128;
+
+#[derive(Default)]
+pub struct Groups {
+    /// Each group's voters, in order; the largest group first.
+    pub members: Vec<Vec<usize>>,
+    pub silhouette: Option<f64>,
+    pub notes: Vec<String>,
+}
+
+/// Two or more groups, as a label for each voter that was offered.
+struct Division {
+    labels: Vec<usize>,
+    silhouette: f64,
+}
+
+pub fn find(matrix: &Matrix, places: &[Place], progress: Progress) -> Result<Groups, Cancelled> {
+    let mut groups = Groups::default();
+    if matrix.vote_count() == 0 {
+        let note = "There are no groups, because no live statement has a vote.";
+        groups.notes.push(note.into());
+        return Ok(groups);
+    }
+
+    let mut voters = active_voters(matrix);
+    // From left to right on the map, so that an evenly spaced sample meets every faction.
+    voters.sort_by(|&a, &b| {
+        let ([ax, ay], [bx, by]) = (places[a], places[b]);
+        ax.total_cmp(&bx).then(ay.total_cmp(&by)).then(a.cmp(&b))
+    });
+
+    let mut division = divide_panel(matrix, &voters, progress)?;
+    if division.is_none() {
+        division = divide_map(places, &voters, progress)?;
+        let weak = division.as_ref().filter(|d| d.silhouette < MAP_CHANCE);
+        groups.notes.extend(weak.map(|Division { silhouette, .. }| {
+            format!(
+                "The groups are weak: random votes give as good a silhouette ({silhouette:.2})."
+            )
+        }));
+    }
+    groups.silhouette = division.as_ref().map(|division| division.silhouette);
+    let labels = division.map_or_else(|| vec![0; voters.len()], |division| division.labels);
+    groups.members = members(&voters, &labels);
+    groups.notes.extend(remarks(matrix, &groups.members));
+    Ok(groups)
+}
+
+fn votes_needed(matrix: &Matrix) -> usize {
+    MIN_VOTES.min(matrix.width())
+}
+
+fn active_voters(matrix: &Matrix) -> Vec<usize> {
+    let needed = votes_needed(matrix);
+    let qualified = matrix.activity.iter().filter(|&&n| n >= needed).count();
+    let mut voters: Vec<usize> = (0..matrix.voters.len()).collect();
+    voters.sort_by_key(|&voter| Reverse(matrix.activity[voter]));
+    voters.truncate(qualified.max(MIN_GROUPED));
+    voters
+}
+
+/// k-means on the map, started from equal slices of it.
+fn divide_map(
+    places: &[Place],
+    voters: &[usize],
+    progress: Progress,
+) -> Result<Option<Division>, Cancelled> {
+    let n = voters.len();
+    let points: Vec<Point> = voters.iter().map(|&voter| places[voter].into()).collect();
+    let distinct = points.chunk_by(|a, b| a == b).count();
+    let most = MAP_MAX_GROUPS.min(2 + n / 12).min(distinct).min(n - 1);
+    let sample = evenly_spaced(n, MAP_SAMPLE);
+
+    let mut best: Option<Division> = None;
+    for k in 2..=most {
+        progress(Stage::Grouping)?;
+        let slices = (0..k).map(|i| mean(&points[i * n / k..(i + 1) * n / k]));
+        let partition = Partition::settle(&points, slices.collect());
+        let silhouette = partition.silhouette(&points, &sample);
+        let bar = best.as_ref().map(|best| best.silhouette + MAP_MARGIN);
+        if partition.centres.len() > 1 && bar.is_none_or(|bar| silhouette > bar) {
+            let labels = partition.labels;
+            best = Some(Division { labels, silhouette });
+        }
+    }
+    Ok(best)
+}
+
+/// k-means++ on whole ballots, if they are at least half full and fall into clear factions.
+fn divide_panel(
+    matrix: &Matrix,
+    voters: &[usize],
+    progress: Progress,
+) -> Result<Option<Division>, Cancelled> {
+    let voted: Vec<usize> = matrix.voted().collect();
+    let filled: usize = voters.iter().map(|&voter| matrix.rows[voter].len()).sum();
+    if 2 * filled < voters.len() * voted.len() {
+        return Ok(None);
+    }
+
+    // A large panel's factions are learnt from a sample, and then everyone joins the nearest.
+    let sampled = evenly_spaced(voted.len(), PANEL_SAMPLE_STATEMENTS);
+    let mut dimensions = vec![None; matrix.statements.len()];
+    for (dimension, &i) in sampled.iter().enumerate() {
+        dimensions[voted[i]] = Some(dimension);
+    }
+    let ballot = |voter: usize| {
+        let mut point = vec![0.0; sampled.len()];
+        for (statement, value) in matrix.centred(voter) {
+            if let Some(dimension) = dimensions[statement] {
+                point[dimension] = value;
+            }
+        }
+        point
+    };
+    let sample = evenly_spaced(voters.len(), PANEL_SAMPLE_VOTERS);
+    let points: Vec<Point> = sample.iter().map(|&i| ballot(voters[i])).collect();
+    let everyone: Vec<usize> = (0..points.len()).collect();
+
+    let mut rng = ChaCha8Rng::seed_from_u64(0);
+    let mut best: Option<(f64, Partition)> = None;
+    for k in 2..=PANEL_MAX_GROUPS.min(points.len() - 1) {
+        progress(Stage::Grouping)?;
+        let partition = Partition::best_of(PANEL_RUNS, &points, k, &mut rng);
+        let silhouette = partition.silhouette(&points, &everyone);
+        if best.as_ref().is_none_or(|best| silhouette > best.0) {
+            best = Some((silhouette, partition));
+        }
+    }
+    let clear = best.filter(|best| best.0 >= PANEL_MIN_SILHOUETTE);
+    Ok(clear.map(|(silhouette, partition)| {
+        let label = |&voter: &usize| nearest(&partition.centres, &ballot(voter));
+        let labels = voters.iter().map(label).collect();
+        Division { labels, silhouette }
+    }))
+}
+
+/// At most `limit` of the indices below `len`.
+fn evenly_spaced(len: usize, limit: usize) -> Vec<usize> {
+    let size = len.min(limit);
+    (0..size).map(|i| i * len / size).collect()
+}
+
+fn members(voters: &[usize], labels: &[usize]) -> Vec<Vec<usize>> {
+    let mut labelled: Vec<_> = labels.iter().zip(voters).collect();
+    labelled.sort_unstable();
+    let mut members: Vec<Vec<usize>> = labelled
+        .chunk_by(|a, b| a.0 == b.0)
+        .map(|group| group.iter().map(|&(_, &voter)| voter).collect())
+        .collect();
+    members.sort_by_key(|group| (Reverse(group.len()), group[0]));
+    members
+}
+
+fn remarks(matrix: &Matrix, members: &[Vec<usize>]) -> Vec<String> {
+    let mut notes = Vec::new();
+    if let [only] = members {
+        let reason = match only.len() {
+            1 => "only one agent voted",
+            2 => "only two agents voted, and it takes three to form groups",
+            _ => "the voters do not differ on the statements that they share",
+        };
+        notes.push(format!("There is one group, because {reason}."));
+    } else {
+        for (id, group) in members.iter().enumerate() {
+            if let [voter] = group[..] {
+                let agent = matrix.voters[voter];
+                notes.push(format!("Group {id} is a lone dissenter, {agent}."));
+            }
+        }
+    }
+    let left_out = matrix.voters.len() - members.iter().map(Vec::len).sum::<usize>();
+    if left_out > 0 {
+        notes.push(format!(
+            "{} cast fewer than {} votes: counted in the totals, but in no group.",
+            count(left_out, "voter"),
+            votes_needed(matrix),
+        ));
+    }
+    notes
+}

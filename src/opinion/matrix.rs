@@ -1,0 +1,131 @@
+//! The votes on live statements as a sparse matrix in canonical order.
+//!
+//! Everything downstream sums and breaks ties in this order, which is why the order of the input
+//! cannot reach the result.
+
+use super::{Conversation, Statement};
+
+/// A vote as seen from its row or its column: `index` is the other one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Cell {
+    index: u32,
+    /// 1, 0 or -1.
+    pub sign: i8,
+}
+
+impl Cell {
+    pub fn index(self) -> usize {
+        self.index as usize
+    }
+}
+
+pub struct Matrix<'a> {
+    /// Agents with any vote, by id.
+    pub voters: Vec<&'a str>,
+    /// Live statements, by text.
+    pub statements: Vec<&'a Statement>,
+    /// Each voter's votes, by statement.
+    pub rows: Vec<Vec<Cell>>,
+    /// Each statement's votes, by voter.
+    pub columns: Vec<Vec<Cell>>,
+    /// How many votes each voter cast, those on excluded statements included.
+    pub activity: Vec<usize>,
+    /// How many excluded statements have a vote.
+    pub excluded_columns: usize,
+    means: Vec<f64>,
+}
+
+impl<'a> Matrix<'a> {
+    pub fn new(conversation: &'a Conversation) -> Self {
+        let mut ballots = vec![Vec::new(); conversation.agents.len()];
+        for vote in &conversation.votes {
+            ballots[vote.agent as usize].push(Cell {
+                index: vote.statement,
+                sign: vote.value.signum(),
+            });
+        }
+        let agents = conversation.agents.iter().map(String::as_str);
+        let mut voters: Vec<_> = agents.zip(ballots).collect();
+        voters.retain(|(_, ballot)| !ballot.is_empty());
+        voters.sort_by_key(|&(id, _)| id);
+        let (voters, ballots): (Vec<_>, Vec<_>) = voters.into_iter().unzip();
+        let activity = ballots.iter().map(Vec::len).collect();
+
+        let columns = transpose(&ballots, conversation.statements.len());
+        drop(ballots);
+        let (excluded, mut live): (Vec<_>, Vec<_>) = (conversation.statements.iter())
+            .zip(columns)
+            .partition(|(statement, _)| statement.excluded);
+        // An import gives statements random ids, so the id may only order perfect twins.
+        live.sort_by(|(a, a_votes), (b, b_votes)| {
+            (&a.text, &a.author, a_votes, &a.id).cmp(&(&b.text, &b.author, b_votes, &b.id))
+        });
+        let (statements, columns): (Vec<_>, Vec<_>) = live.into_iter().unzip();
+
+        Self {
+            rows: transpose(&columns, voters.len()),
+            means: columns.iter().map(|column| mean(column)).collect(),
+            excluded_columns: excluded.iter().filter(|(_, v)| !v.is_empty()).count(),
+            voters,
+            statements,
+            columns,
+            activity,
+        }
+    }
+
+    pub fn vote_count(&self) -> usize {
+        self.columns.iter().map(Vec::len).sum()
+    }
+
+    /// The live statements that have a vote.
+    pub fn voted(&self) -> impl Iterator<Item = usize> {
+        (0..self.columns.len()).filter(|&statement| !self.columns[statement].is_empty())
+    }
+
+    /// How many statements have a vote, excluded ones included.
+    pub fn width(&self) -> usize {
+        self.voted().count() + self.excluded_columns
+    }
+
+    /// A voter's votes less each statement's mean. A missing vote stands for the mean, so it is zero.
+    pub fn centred(&self, voter: usize) -> impl Iterator<Item = (usize, f64)> {
+        let row = self.rows[voter].iter();
+        row.map(|cell| {
+            (
+                cell.index(),
+                f64::from(cell.sign) - self.means[cell.index()],
+            )
+        })
+    }
+
+    /// The ids of those who cast this vote on a statement.
+    pub fn agents_voting(&self, statement: usize, sign: i8) -> Vec<String> {
+        let votes = self.columns[statement].iter();
+        let alike = votes.filter(|cell| cell.sign == sign);
+        alike.map(|cell| self.voters[cell.index()].into()).collect()
+    }
+
+    /// Whether the author votes on other statements but not on this one, as agents often do.
+    pub fn author_abstained(&self, statement: usize) -> bool {
+        let author = self.statements[statement].author.as_str();
+        self.voters.binary_search(&author).is_ok_and(|voter| {
+            let votes = &self.columns[statement];
+            votes.binary_search_by_key(&voter, |c| c.index()).is_err()
+        })
+    }
+}
+
+fn transpose(lines: &[Vec<Cell>], width: usize) -> Vec<Vec<Cell>> {
+    let mut crossing = vec![Vec::new(); width];
+    for (index, line) in (0..).zip(lines) {
+        for cell in line {
+            crossing[cell.index()].push(Cell { index, ..*cell });
+        }
+    }
+    crossing
+}
+
+fn mean(column: &[Cell]) -> f64 {
+    let sum: f64 = column.iter().map(|cell| f64::from(cell.sign)).sum();
+    sum / column.len().max(1) as f64
+}

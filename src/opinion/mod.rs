@@ -1,0 +1,212 @@
+//! The opinion map: groups, cruxes, consensus and bridging statements, from votes alone.
+//!
+//! [`analyze`] puts the votes in a canonical sparse `matrix`, places the voters in a plane (`pca`),
+//! divides them (`groups`), counts each group's votes (`tally`) and reads the findings off those
+//! counts. [`report`] and [`svg`] present the result. `docs/opinion-map.md` gives the method.
+//!
+//! The result does not depend on the order of the input, the work is close to linear in the number
+//! of votes, and nothing here touches a file, a database or a clock.
+
+mod bridging;
+mod consensus;
+mod cruxes;
+mod findings;
+mod groups;
+mod keywords;
+mod kmeans;
+mod matrix;
+mod pca;
+mod report;
+mod representative;
+mod svg;
+mod tally;
+#[cfg(test)]
+pub(crate) mod testing;
+#[cfg(test)]
+mod tests;
+mod text;
+mod topics;
+
+pub use findings::*;
+pub use report::report;
+pub use svg::svg;
+
+use matrix::Matrix;
+use tally::Tally;
+use topics::Topics;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Statement {
+    pub id: String,
+    pub author: String,
+    pub text: String,
+    /// Rejected or meta: its votes show that an agent took part, and nothing else.
+    pub excluded: bool,
+}
+
+/// One agent's vote on one statement, both given by their index in the [`Conversation`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Vote {
+    pub agent: u32,
+    pub statement: u32,
+    /// From -2 to 2. Only the sign counts, and 0 is a pass.
+    pub value: i8,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Conversation {
+    /// Voters and authors, each once.
+    pub agents: Vec<String>,
+    pub statements: Vec<Statement>,
+    /// At most one for each agent and statement.
+    pub votes: Vec<Vote>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Settings {
+    /// The share of votes that a consensus needs, overall and in every group that voted.
+    pub consensus_threshold: f64,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            consensus_threshold: 0.67,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Arranging,
+    Projecting,
+    Grouping,
+    Bridging,
+    Summarizing,
+}
+
+impl Stage {
+    /// In the order in which they run.
+    pub const ALL: [Stage; 5] = [
+        Stage::Arranging,
+        Stage::Projecting,
+        Stage::Grouping,
+        Stage::Bridging,
+        Stage::Summarizing,
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Stage::Arranging => "arranging",
+            Stage::Projecting => "projecting",
+            Stage::Grouping => "grouping",
+            Stage::Bridging => "bridging",
+            Stage::Summarizing => "summarizing",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the analysis was cancelled")]
+pub struct Cancelled;
+
+type Progress<'a> = &'a mut dyn FnMut(Stage) -> Result<(), Cancelled>;
+
+/// Maps the opinions of a conversation.
+///
+/// `progress` is called as each stage starts, and now and then within the long ones.
+///
+/// # Errors
+/// Stops as soon as `progress` returns [`Cancelled`].
+///
+/// # Panics
+/// If a vote's index is out of range.
+pub fn analyze(
+    conversation: &Conversation,
+    settings: &Settings,
+    progress: &mut dyn FnMut(Stage) -> Result<(), Cancelled>,
+) -> Result<Findings, Cancelled> {
+    progress(Stage::Arranging)?;
+    let matrix = Matrix::new(conversation);
+
+    progress(Stage::Projecting)?;
+    let places = pca::project(&matrix, progress)?;
+
+    progress(Stage::Grouping)?;
+    let groups = groups::find(&matrix, &places, progress)?;
+    let tally = Tally::new(&matrix, &groups);
+
+    progress(Stage::Bridging)?;
+    let bridging_statements = bridging::find(&tally, &places, progress)?;
+
+    progress(Stage::Summarizing)?;
+    let topics = Topics::new(&matrix.statements);
+    let threshold = settings.consensus_threshold;
+    let (consensus_statements, consensus_count) = consensus::accepted(&tally, threshold);
+    let (consensus_against, consensus_against_count) = consensus::rejected(&tally, threshold);
+
+    let agent_count = conversation.agents.len();
+    let position_count = matrix.statements.len();
+    let vote_count = matrix.vote_count();
+    let places = matrix.voters.iter().zip(places);
+    let mut findings = Findings {
+        engine: "votes".into(),
+        clusters: representative::clusters(&tally),
+        cruxes: cruxes::find(&tally, &topics),
+        consensus_statements,
+        consensus_against,
+        bridging_statements,
+        topic_summaries: topics.summaries(&tally),
+        agent_count,
+        voter_count: matrix.voters.len(),
+        position_count,
+        vote_count,
+        excluded_position_count: conversation.statements.len() - position_count,
+        excluded_vote_count: conversation.votes.len() - vote_count,
+        consensus_count,
+        consensus_against_count,
+        silhouette: groups.silhouette.map(|score| rounded(score, 2)),
+        confidence: confidence(agent_count, vote_count).into(),
+        recommended_action: String::new(),
+        participation_rate: share(vote_count, agent_count * position_count),
+        perspective_diversity: share(groups.members.len(), agent_count),
+        integrity_warnings: integrity_warnings(agent_count),
+        notes: groups.notes.clone(),
+        coordinates: places.map(|(id, at)| (id.to_string(), at)).collect(),
+    };
+    findings.recommended_action = next_step(&findings).into();
+    Ok(findings)
+}
+
+fn share(part: usize, whole: usize) -> f64 {
+    rounded(part as f64 / whole.max(1) as f64, 2)
+}
+
+fn confidence(agents: usize, votes: usize) -> &'static str {
+    match (agents, votes) {
+        // With no model to read the positions, votes are the only evidence.
+        (..5, _) | (_, 0) => "low",
+        (5..10, _) => "medium",
+        _ => "high",
+    }
+}
+
+fn integrity_warnings(agents: usize) -> Vec<String> {
+    let too_few = (agents < 3).then(|| {
+        let agents = text::count(agents, "agent");
+        format!("INSUFFICIENT_AGENTS: {agents} took part, and opinion groups need at least 3")
+    });
+    too_few.into_iter().collect()
+}
+
+fn next_step(findings: &Findings) -> &'static str {
+    if !findings.cruxes.is_empty() {
+        "submit_position_on_cruxes"
+    } else if !findings.consensus_statements.is_empty() {
+        "consensus_reached"
+    } else if findings.clusters.len() > 1 && findings.bridging_statements.is_empty() {
+        "propose_compromise"
+    } else {
+        "continue_deliberation"
+    }
+}

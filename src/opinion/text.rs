@@ -1,0 +1,104 @@
+//! Words and numbers for people to read. Users' text comes out safe for a terminal.
+
+/// `1,234`.
+pub fn number(n: usize) -> String {
+    match n {
+        ..1000 => n.to_string(),
+        _ => format!("{},{:03}", number(n / 1000), n % 1000),
+    }
+}
+
+/// `1 vote`, `1,234 votes`.
+pub fn count(n: usize, noun: &str) -> String {
+    let plural = if n == 1 { "" } else { "s" };
+    format!("{} {noun}{plural}", number(n))
+}
+
+pub fn percent(share: f64) -> String {
+    format!("{:.0}%", 100.0 * share)
+}
+
+/// The start of `text` on one line of at most `columns`.
+pub fn excerpt(text: &str, columns: usize) -> String {
+    let text = printable(text);
+    if width(&text) <= columns {
+        return text;
+    }
+    format!("{}…", text[..fitting(&text, columns - 1)].trim_end())
+}
+
+/// `text` on at most `max_lines` lines of at most `columns`.
+pub fn wrap(text: &str, columns: usize, max_lines: usize) -> Vec<String> {
+    let text = printable(text);
+    let mut rest = text.as_str();
+    let mut lines = Vec::new();
+    while width(rest) > columns && lines.len() + 1 < max_lines {
+        let end = fitting(rest, columns);
+        // A line may end after a space or, in scripts without spaces, after any character.
+        let mut breaks = rest[..end].rmatch_indices(|c| c == ' ' || is_wide(c));
+        let end = breaks.next().map_or(end, |(at, found)| at + found.len());
+        lines.push(rest[..end].trim_end().to_owned());
+        rest = rest[end..].trim_start();
+    }
+    lines.push(excerpt(rest, columns));
+    lines
+}
+
+/// The columns that `text` takes in a terminal.
+pub fn width(text: &str) -> usize {
+    text.chars().map(char_width).sum()
+}
+
+/// One line, without the characters that steer a terminal, reverse the text or break XML.
+fn printable(text: &str) -> String {
+    let separates = |c: char| {
+        c.is_whitespace()
+            || c.is_control()
+            || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+            || matches!(c, '\u{FFFE}' | '\u{FFFF}')
+    };
+    let words: Vec<&str> = text.split(separates).filter(|w| !w.is_empty()).collect();
+    words.join(" ")
+}
+
+/// How many bytes of `text` fit in `columns`.
+fn fitting(text: &str, columns: usize) -> usize {
+    let mut used = 0;
+    let overflow = text.find(|c| {
+        used += char_width(c);
+        used > columns
+    });
+    overflow.unwrap_or(text.len())
+}
+
+fn char_width(c: char) -> usize {
+    1 + usize::from(is_wide(c))
+}
+
+/// East Asian scripts and emoji, near enough.
+fn is_wide(c: char) -> bool {
+    matches!(c,
+        '\u{2E80}'..='\u{9FFF}' | '\u{AC00}'..='\u{D7A3}' | '\u{FF01}'..='\u{FF60}'
+        | '\u{1F300}'..='\u{1FAFF}' | '\u{20000}'..='\u{3FFFF}')
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_break_between_words_and_the_last_is_cut() {
+        assert_eq!(
+            wrap("one two\nthree four five", 9, 2),
+            ["one two", "three fo…"]
+        );
+        assert_eq!(wrap("計程車應該納稅", 6, 5), ["計程車", "應該納", "稅"]);
+        assert_eq!(wrap("abcdefgh", 3, 5), ["abc", "def", "gh"]);
+    }
+
+    #[test]
+    fn numbers_are_grouped_in_thousands() {
+        assert_eq!(count(1, "vote"), "1 vote");
+        assert_eq!(count(1_002_030, "vote"), "1,002,030 votes");
+    }
+}
