@@ -62,11 +62,7 @@ pub fn read(dir: &Path, progress: &mut dyn FnMut(u64, u64)) -> Result<Export, Re
     Ok(Export {
         topic: summarised("topic"),
         description: summarised("conversation-description"),
-        conversation: Conversation {
-            agents,
-            statements,
-            votes,
-        },
+        conversation: Conversation { agents, statements, votes },
     })
 }
 
@@ -74,10 +70,7 @@ pub fn read(dir: &Path, progress: &mut dyn FnMut(u64, u64)) -> Result<Export, Re
 fn find(dir: &Path, name: &str) -> Result<Option<PathBuf>, ReadError> {
     let entries = fs::read_dir(dir).map_err(|error| {
         let remedy = "give the folder that holds votes.csv and comments.csv";
-        ReadError::new(
-            dir,
-            format!("cannot be opened as a folder: {error}; {remedy}"),
-        )
+        ReadError::new(dir, format!("cannot be opened as a folder: {error}; {remedy}"))
     })?;
     let names = entries.flatten().map(|entry| entry.file_name());
     // Lower case sorts last, so the exact name wins over another spelling.
@@ -157,11 +150,7 @@ fn read_votes(
                 shown(row.get(value)),
             )));
         };
-        let vote = Vote {
-            agent,
-            statement,
-            value,
-        };
+        let vote = Vote { agent, statement, value };
         history.push(vote, &row)?;
         if done % ROWS_PER_REPORT == 0 {
             progress(row.share_read());
@@ -257,10 +246,10 @@ fn sign(cell: &str) -> Option<i8> {
 fn is_rejected(row: &Row, moderated: Column) -> Result<bool, ReadError> {
     let cell = row.get(moderated);
     match sign(cell) {
-        None if !cell.is_empty() => Err(row.error(format!(
-            "moderated is {}; write 1 for accepted, 0 for unreviewed or -1 for rejected",
-            shown(cell),
-        ))),
+        None if !cell.is_empty() => Err(row
+            .error(
+                format!("moderated is {}; write 1 for accepted, 0 for unreviewed or -1 for rejected", shown(cell),),
+            )),
         state => Ok(state == Some(-1)),
     }
 }

@@ -25,11 +25,7 @@ pub struct ReadError {
 
 impl ReadError {
     pub fn new(path: &Path, problem: impl Into<String>) -> Self {
-        Self {
-            path: path.into(),
-            line: None,
-            problem: problem.into(),
-        }
+        Self { path: path.into(), line: None, problem: problem.into() }
     }
 
     fn on_line(self, line: usize) -> Self {
@@ -125,17 +121,12 @@ impl Sheet {
         let rows = std::iter::from_fn(move || {
             let start = from + reader.position().byte() as usize;
             let mut record = StringRecord::with_capacity(128, 8);
-            let more = (reader.read_record(&mut record))
-                .expect("UTF-8 in memory, in rows of any length, always parses");
+            let more =
+                (reader.read_record(&mut record)).expect("UTF-8 in memory, in rows of any length, always parses");
             let end = from + reader.position().byte() as usize;
             // The reader's position lies before any empty lines that it skips.
             let start = end - self.text[start..end].trim_start_matches(['\r', '\n']).len();
-            more.then_some(Row {
-                sheet: self,
-                record,
-                start,
-                end,
-            })
+            more.then_some(Row { sheet: self, record, start, end })
         });
         rows.filter(|row| row.cells().any(|cell| !cell.is_empty()))
     }
@@ -173,8 +164,7 @@ impl<'a> Table<'a> {
         let last_named = named.filter(|(_, name)| !name.is_empty()).last();
         let width = last_named.map_or(0, |(index, _)| index + 1);
         let rows = self.header.sheet.rows(self.separator, self.header.end);
-        rows.filter(|row| !row.cells().eq(self.header.cells()))
-            .map(move |row| self.well_formed(row, width))
+        rows.filter(|row| !row.cells().eq(self.header.cells())).map(move |row| self.well_formed(row, width))
     }
 
     /// Reads again the row whose [`Row::start`] this is.
@@ -189,9 +179,7 @@ impl<'a> Table<'a> {
         let quotes = raw.iter().filter(|&&byte| byte == b'"').count();
         let opens_a_cell = |pair: &[u8]| pair == [self.separator, b'"'];
         if quotes % 2 == 1 && (raw[0] == b'"' || raw.windows(2).any(opens_a_cell)) {
-            return Err(row.error(
-                "a quotation mark is never closed; close it, and double those inside the text",
-            ));
+            return Err(row.error("a quotation mark is never closed; close it, and double those inside the text"));
         }
         if let Some(stray) = row.cells().skip(width).find(|cell| !cell.is_empty()) {
             return Err(row.error(format!(
@@ -271,8 +259,7 @@ fn decode(path: &Path, mut bytes: Vec<u8>) -> Result<String, ReadError> {
     let text = if encoding == UTF_8 {
         String::from_utf8(bytes).map_err(|error| {
             let good = &error.as_bytes()[..error.utf8_error().valid_up_to()];
-            refuse("the text is not UTF-8, UTF-16 or Windows-1252")
-                .on_line(last_line(&String::from_utf8_lossy(good)))
+            refuse("the text is not UTF-8, UTF-16 or Windows-1252").on_line(last_line(&String::from_utf8_lossy(good)))
         })?
     } else {
         let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes);
@@ -289,20 +276,9 @@ fn decode(path: &Path, mut bytes: Vec<u8>) -> Result<String, ReadError> {
 fn guess(bytes: &[u8]) -> &'static Encoding {
     // Headers and ids are ASCII, of which every other byte is zero in UTF-16.
     let start = &bytes[..bytes.len().min(256)];
-    let zeros = |from| {
-        start
-            .iter()
-            .skip(from)
-            .step_by(2)
-            .filter(|&&b| b == 0)
-            .count()
-    };
+    let zeros = |from| start.iter().skip(from).step_by(2).filter(|&&b| b == 0).count();
     if zeros(0) + zeros(1) > start.len() / 16 {
-        return if zeros(0) > zeros(1) {
-            UTF_16BE
-        } else {
-            UTF_16LE
-        };
+        return if zeros(0) > zeros(1) { UTF_16BE } else { UTF_16LE };
     }
     if str::from_utf8(bytes).is_ok() {
         return UTF_8;
@@ -315,9 +291,5 @@ fn guess(bytes: &[u8]) -> &'static Encoding {
         invalid += chunk.invalid().len();
     }
     let is_foreign = |run: &[u8]| run.len() > 4 && run.iter().any(|&byte| byte != run[0]);
-    if 10 * valid > invalid || bytes.split(u8::is_ascii).any(is_foreign) {
-        UTF_8
-    } else {
-        WINDOWS_1252
-    }
+    if 10 * valid > invalid || bytes.split(u8::is_ascii).any(is_foreign) { UTF_8 } else { WINDOWS_1252 }
 }

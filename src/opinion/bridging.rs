@@ -24,11 +24,7 @@ const OVERSHOOT: f64 = 1.5;
 /// The fit ends when no score moves this far in a round.
 const SETTLED: f64 = 1e-4;
 
-pub fn find(
-    tally: &Tally,
-    places: &[Place],
-    progress: Progress,
-) -> Result<Vec<Bridging>, Cancelled> {
+pub fn find(tally: &Tally, places: &[Place], progress: Progress) -> Result<Vec<Bridging>, Cancelled> {
     let candidates = ranked(tally.well_attended().filter_map(|(index, votes)| {
         let bridges = votes.groups_that_voted().count() > 1
             && votes.lowest_rate(Agree) >= MIN_GROUP_RATE
@@ -71,16 +67,9 @@ struct Traits {
 }
 
 /// Fits the model by solving for statements and voters in turn.
-fn scores(
-    matrix: &Matrix,
-    places: &[Place],
-    progress: Progress,
-) -> Result<Vec<Option<f64>>, Cancelled> {
+fn scores(matrix: &Matrix, places: &[Place], progress: Progress) -> Result<Vec<Option<f64>>, Cancelled> {
     let reach = places.iter().map(|[x, _]| x.abs()).fold(1.0, f64::max);
-    let from_map = |[x, _]: &Place| Traits {
-        bias: 0.0,
-        viewpoint: x / reach,
-    };
+    let from_map = |[x, _]: &Place| Traits { bias: 0.0, viewpoint: x / reach };
     let mut voters: Vec<Traits> = places.iter().map(from_map).collect();
     let mut statements = vec![Traits::default(); matrix.columns.len()];
     let mut base = 0.0;
@@ -105,9 +94,7 @@ fn scores(
         }
     }
     let rated = statements.iter().zip(&matrix.columns);
-    let score = |(traits, votes): (&Traits, &Vec<Cell>)| {
-        (votes.len() >= MIN_RATINGS).then_some(traits.bias)
-    };
+    let score = |(traits, votes): (&Traits, &Vec<Cell>)| (votes.len() >= MIN_RATINGS).then_some(traits.bias);
     Ok(rated.map(score).collect())
 }
 
@@ -139,10 +126,7 @@ fn refit(current: &[Traits], lines: &[Vec<Cell>], others: &[Traits], base: f64) 
 }
 
 fn mean_bias(traits: &[Traits], lines: &[Vec<Cell>]) -> f64 {
-    let voted = traits
-        .iter()
-        .zip(lines)
-        .filter(|(_, line)| !line.is_empty());
+    let voted = traits.iter().zip(lines).filter(|(_, line)| !line.is_empty());
     voted.map(|(traits, _)| traits.bias).sum::<f64>() / in_use(lines)
 }
 

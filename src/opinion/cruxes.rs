@@ -2,8 +2,8 @@
 
 use super::findings::{Counts, Crux, SourceQuote, rounded};
 use super::tally::{Tally, Votes, ranked};
-use super::text::number;
 use super::topics::Topics;
+use crate::text::number;
 
 const MAX_LISTED: usize = 10;
 /// How far apart two groups must lean, on a scale from -1 to 1.
@@ -13,11 +13,7 @@ const MIN_CONTROVERSY: f64 = 2.0 / 3.0;
 
 pub fn find(tally: &Tally, topics: &Topics) -> Vec<Crux> {
     let between_groups = between_groups(tally, topics);
-    if between_groups.is_empty() {
-        between_agents(tally, topics)
-    } else {
-        between_groups
-    }
+    if between_groups.is_empty() { between_agents(tally, topics) } else { between_groups }
 }
 
 fn between_groups(tally: &Tally, topics: &Topics) -> Vec<Crux> {

@@ -12,8 +12,8 @@ use rand_chacha::ChaCha8Rng;
 use super::kmeans::{Partition, Point, mean, nearest};
 use super::matrix::Matrix;
 use super::pca::Place;
-use super::text::count;
 use super::{Cancelled, Progress, Stage};
+use crate::text::count;
 
 /// Votes that earn a voter a group.
 const MIN_VOTES: usize = 7;
@@ -67,9 +67,7 @@ pub fn find(matrix: &Matrix, places: &[Place], progress: Progress) -> Result<Gro
         division = divide_map(places, &voters, progress)?;
         let weak = division.as_ref().filter(|d| d.silhouette < MAP_CHANCE);
         groups.notes.extend(weak.map(|Division { silhouette, .. }| {
-            format!(
-                "The groups are weak: random votes give as good a silhouette ({silhouette:.2})."
-            )
+            format!("The groups are weak: random votes give as good a silhouette ({silhouette:.2}).")
         }));
     }
     groups.silhouette = division.as_ref().map(|division| division.silhouette);
@@ -93,11 +91,7 @@ fn active_voters(matrix: &Matrix) -> Vec<usize> {
 }
 
 /// k-means on the map, started from equal slices of it.
-fn divide_map(
-    places: &[Place],
-    voters: &[usize],
-    progress: Progress,
-) -> Result<Option<Division>, Cancelled> {
+fn divide_map(places: &[Place], voters: &[usize], progress: Progress) -> Result<Option<Division>, Cancelled> {
     let n = voters.len();
     let points: Vec<Point> = voters.iter().map(|&voter| places[voter].into()).collect();
     let distinct = points.chunk_by(|a, b| a == b).count();
@@ -120,11 +114,7 @@ fn divide_map(
 }
 
 /// k-means++ on whole ballots, if they are at least half full and fall into clear factions.
-fn divide_panel(
-    matrix: &Matrix,
-    voters: &[usize],
-    progress: Progress,
-) -> Result<Option<Division>, Cancelled> {
+fn divide_panel(matrix: &Matrix, voters: &[usize], progress: Progress) -> Result<Option<Division>, Cancelled> {
     let voted: Vec<usize> = matrix.voted().collect();
     let filled: usize = voters.iter().map(|&voter| matrix.rows[voter].len()).sum();
     if 2 * filled < voters.len() * voted.len() {
@@ -177,10 +167,8 @@ fn evenly_spaced(len: usize, limit: usize) -> Vec<usize> {
 fn members(voters: &[usize], labels: &[usize]) -> Vec<Vec<usize>> {
     let mut labelled: Vec<_> = labels.iter().zip(voters).collect();
     labelled.sort_unstable();
-    let mut members: Vec<Vec<usize>> = labelled
-        .chunk_by(|a, b| a.0 == b.0)
-        .map(|group| group.iter().map(|&(_, &voter)| voter).collect())
-        .collect();
+    let mut members: Vec<Vec<usize>> =
+        labelled.chunk_by(|a, b| a.0 == b.0).map(|group| group.iter().map(|&(_, &voter)| voter).collect()).collect();
     members.sort_by_key(|group| (Reverse(group.len()), group[0]));
     members
 }

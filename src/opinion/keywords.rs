@@ -32,8 +32,7 @@ const STOP_WORDS: &str = "\
 const STOP_PHRASES: &str = "\
     覺得 觉得 認為 认为 應該 应该 可以 可能 因為 因为 所以 如果 雖然 虽然 必須 必须 需要 問題 问题 \
     比較 比较 已經 已经 目前 現在 现在 一樣 一样 一般 一定 一個 一个 什麼 什么 沒有 没有 其他 提供";
-const STOP_CHARACTERS: &str =
-    "的了是在我你他她它們们這这那就都也很不而但或與与及並并且之嗎吗呢吧啊把被讓让";
+const STOP_CHARACTERS: &str = "的了是在我你他她它們们這这那就都也很不而但或與与及並并且之嗎吗呢吧啊把被讓让";
 
 /// Each keyword, with the indices of the texts that hold it, in order.
 pub fn index<'a>(texts: impl Iterator<Item = &'a str>) -> BTreeMap<String, Vec<usize>> {
@@ -65,10 +64,7 @@ pub fn index<'a>(texts: impl Iterator<Item = &'a str>) -> BTreeMap<String, Vec<u
 fn usual_form<'a>(term: &'a str, found: &HashMap<&'a str, Vec<usize>>) -> &'a str {
     let singular = term.strip_suffix('s').unwrap_or(term);
     let forms = [&format!("{singular}s"), singular].map(|form| found.get_key_value(form));
-    let usual = forms
-        .into_iter()
-        .flatten()
-        .max_by_key(|(_, texts)| texts.len());
+    let usual = forms.into_iter().flatten().max_by_key(|(_, texts)| texts.len());
     usual.map_or(term, |(form, _)| form)
 }
 

@@ -49,9 +49,7 @@ impl Partition {
 
     fn inertia(&self, points: &[Point]) -> f64 {
         let labelled = points.iter().zip(&self.labels);
-        labelled
-            .map(|(point, &label)| squared_distance(point, &self.centres[label]))
-            .sum()
+        labelled.map(|(point, &label)| squared_distance(point, &self.centres[label])).sum()
     }
 
     /// The mean silhouette among the points of `sample`. The work is quadratic in its size.

@@ -39,10 +39,7 @@ impl<'a> Matrix<'a> {
     pub fn new(conversation: &'a Conversation) -> Self {
         let mut ballots = vec![Vec::new(); conversation.agents.len()];
         for vote in &conversation.votes {
-            ballots[vote.agent as usize].push(Cell {
-                index: vote.statement,
-                sign: vote.value.signum(),
-            });
+            ballots[vote.agent as usize].push(Cell { index: vote.statement, sign: vote.value.signum() });
         }
         let agents = conversation.agents.iter().map(String::as_str);
         let mut voters: Vec<_> = agents.zip(ballots).collect();
@@ -53,9 +50,8 @@ impl<'a> Matrix<'a> {
 
         let columns = transpose(&ballots, conversation.statements.len());
         drop(ballots);
-        let (excluded, mut live): (Vec<_>, Vec<_>) = (conversation.statements.iter())
-            .zip(columns)
-            .partition(|(statement, _)| statement.excluded);
+        let (excluded, mut live): (Vec<_>, Vec<_>) =
+            (conversation.statements.iter()).zip(columns).partition(|(statement, _)| statement.excluded);
         // An import gives statements random ids, so the id may only order perfect twins.
         live.sort_by(|(a, a_votes), (b, b_votes)| {
             (&a.text, &a.author, a_votes, &a.id).cmp(&(&b.text, &b.author, b_votes, &b.id))
@@ -90,12 +86,7 @@ impl<'a> Matrix<'a> {
     /// A voter's votes less each statement's mean. A missing vote stands for the mean, so it is zero.
     pub fn centred(&self, voter: usize) -> impl Iterator<Item = (usize, f64)> {
         let row = self.rows[voter].iter();
-        row.map(|cell| {
-            (
-                cell.index(),
-                f64::from(cell.sign) - self.means[cell.index()],
-            )
-        })
+        row.map(|cell| (cell.index(), f64::from(cell.sign) - self.means[cell.index()]))
     }
 
     /// The ids of those who cast this vote on a statement.

@@ -24,13 +24,13 @@ mod tally;
 pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
-mod text;
 mod topics;
 
 pub use findings::*;
 pub use report::report;
 pub use svg::svg;
 
+use crate::text;
 use matrix::Matrix;
 use tally::Tally;
 use topics::Topics;
@@ -70,9 +70,7 @@ pub struct Settings {
 
 impl Default for Settings {
     fn default() -> Self {
-        Self {
-            consensus_threshold: 0.67,
-        }
+        Self { consensus_threshold: 0.67 }
     }
 }
 
@@ -87,13 +85,8 @@ pub enum Stage {
 
 impl Stage {
     /// In the order in which they run.
-    pub const ALL: [Stage; 5] = [
-        Stage::Arranging,
-        Stage::Projecting,
-        Stage::Grouping,
-        Stage::Bridging,
-        Stage::Summarizing,
-    ];
+    pub const ALL: [Stage; 5] =
+        [Stage::Arranging, Stage::Projecting, Stage::Grouping, Stage::Bridging, Stage::Summarizing];
 
     pub fn name(self) -> &'static str {
         match self {

@@ -114,10 +114,7 @@ fn along(matrix: &Matrix, voter: usize, axis: &[f64]) -> f64 {
 }
 
 /// Makes `vector` a unit vector at right angles to `others`, and returns the length that was left.
-fn orthonormalize<'a>(
-    vector: &mut [f64],
-    others: impl Iterator<Item = &'a Vec<f64>> + Clone,
-) -> f64 {
+fn orthonormalize<'a>(vector: &mut [f64], others: impl Iterator<Item = &'a Vec<f64>> + Clone) -> f64 {
     // The second sweep removes the rounding errors of the first.
     for other in others.clone().chain(others) {
         add_scaled(vector, -dot(vector, other), other);

@@ -1,7 +1,7 @@
 //! The findings as a plain-text report for a terminal.
 
 use super::findings::{Cluster, ClusterCounts, Counts, Direction, Findings, cluster_key};
-use super::text::{count, number, percent, wrap};
+use crate::text::{count, number, percent, wrap};
 
 const COLUMNS: usize = 96;
 const MAX_SHOWN: usize = 5;
@@ -11,10 +11,7 @@ const MAX_NAMED: usize = 12;
 
 /// The report, without a title. No control character of a user's text gets into it.
 pub fn report(findings: &Findings) -> String {
-    let mut page = Page {
-        findings,
-        text: String::new(),
-    };
+    let mut page = Page { findings, text: String::new() };
     page.overview();
     for cluster in &findings.clusters {
         page.group(cluster);
@@ -69,11 +66,7 @@ impl Page<'_> {
             };
             let inside = share(statement.counts, side);
             let outside = share(statement.other_counts, side);
-            let weak = if statement.weak {
-                "; weak evidence"
-            } else {
-                ""
-            };
+            let weak = if statement.weak { "; weak evidence" } else { "" };
             self.write(bullet, &statement.content);
             self.detail(&format!("{verb}: {inside} here, {outside} elsewhere{weak}"));
         }
@@ -95,10 +88,7 @@ impl Page<'_> {
             self.write("  + ", &item.content);
             self.shares(Direction::Agree, item.counts, &item.cluster_counts);
         }
-        self.heading(
-            "Consensus: what all reject",
-            findings.consensus_against_count,
-        );
+        self.heading("Consensus: what all reject", findings.consensus_against_count);
         for item in findings.consensus_against.iter().take(MAX_SHOWN) {
             self.write("  - ", &item.content);
             self.shares(Direction::Disagree, item.counts, &item.cluster_counts);

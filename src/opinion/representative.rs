@@ -31,9 +31,7 @@ pub fn clusters(tally: &Tally) -> Vec<Cluster> {
 fn telling_stances(tally: &Tally, group: usize) -> Vec<Stance> {
     let stances = tally.votes.iter().enumerate();
     let (significant, weak): (Vec<_>, Vec<_>) = stances
-        .filter_map(|(index, votes)| {
-            Stance::new(index, votes.by_group[group], votes.outside(group))
-        })
+        .filter_map(|(index, votes)| Stance::new(index, votes.by_group[group], votes.outside(group)))
         .partition(Stance::is_significant);
     if significant.is_empty() {
         let mut closest = ranked(weak.into_iter().map(|s| (s.contrast_z(), s)));
@@ -55,18 +53,9 @@ struct Stance {
 impl Stance {
     /// None unless the group takes a side, and takes it more often than others who voted.
     fn new(statement: usize, inside: Counts, outside: Counts) -> Option<Self> {
-        let side = if inside.agree > inside.disagree {
-            Direction::Agree
-        } else {
-            Direction::Disagree
-        };
+        let side = if inside.agree > inside.disagree { Direction::Agree } else { Direction::Disagree };
         let differs = outside.total() > 0 && inside.rate(side) > outside.rate(side);
-        (inside.agree != inside.disagree && differs).then_some(Self {
-            statement,
-            side,
-            inside,
-            outside,
-        })
+        (inside.agree != inside.disagree && differs).then_some(Self { statement, side, inside, outside })
     }
 
     fn contrast_z(&self) -> f64 {

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::findings::{Cluster, Counts, Direction, Findings};
-use super::text::{count, excerpt, number, width, wrap};
+use crate::text::{clip, count, number, width, wrap};
 
 const PAGE_WIDTH: i32 = 1120;
 const MARGIN: i32 = 32;
@@ -26,10 +26,7 @@ const STYLES: [(&str, &str); 8] = [
     ("#009e73", "M-.9-.9H.9V.9H-.9Z"),
     ("#cc79a7", "M0-1.3L1.3 0 0 1.3-1.3 0Z"),
     ("#e69f00", "M0 1.25L1.2-.9H-1.2Z"),
-    (
-        "#56b4e9",
-        "M-.4-1.2H.4V-.4H1.2V.4H.4V1.2H-.4V.4H-1.2V-.4H-.4Z",
-    ),
+    ("#56b4e9", "M-.4-1.2H.4V-.4H1.2V.4H.4V1.2H-.4V.4H-1.2V-.4H-.4Z"),
     ("#222222", "M1.25 0L-.9 1.2V-1.2Z"),
     ("#b5a800", "M-1.25 0L.9 1.2V-1.2Z"),
 ];
@@ -83,26 +80,16 @@ pub fn svg(findings: &Findings) -> String {
 /// The layers from bottom to top: the ungrouped voters, then each group.
 fn layers(findings: &Findings) -> Vec<Layer<'_>> {
     let to_pixel = fit(findings);
-    let mut unplaced: BTreeMap<&str, Pixel> = (findings.coordinates.iter())
-        .map(|(id, &place)| (id.as_str(), to_pixel(place)))
-        .collect();
+    let mut unplaced: BTreeMap<&str, Pixel> =
+        (findings.coordinates.iter()).map(|(id, &place)| (id.as_str(), to_pixel(place))).collect();
     let mut layers = Vec::new();
     for (cluster, &(colour, shape)) in findings.clusters.iter().zip(STYLES.iter().cycle()) {
         let members = cluster.agent_ids.iter();
         let voters = members.filter_map(|id| unplaced.remove_entry(id.as_str()));
-        layers.push(Layer {
-            colour,
-            shape,
-            cluster: Some(cluster),
-            voters: voters.collect(),
-        });
+        layers.push(Layer { colour, shape, cluster: Some(cluster), voters: voters.collect() });
     }
-    let ungrouped = Layer {
-        colour: UNGROUPED.0,
-        shape: UNGROUPED.1,
-        cluster: None,
-        voters: unplaced.into_iter().collect(),
-    };
+    let ungrouped =
+        Layer { colour: UNGROUPED.0, shape: UNGROUPED.1, cluster: None, voters: unplaced.into_iter().collect() };
     layers.insert(0, ungrouped);
     layers
 }
@@ -111,9 +98,7 @@ fn layers(findings: &Findings) -> Vec<Layer<'_>> {
 fn fit(findings: &Findings) -> impl Fn([f64; 2]) -> Pixel + use<> {
     let [(left, right), (bottom, top)] = [0, 1].map(|axis| {
         let values = findings.coordinates.values().map(|place| place[axis]);
-        values.fold((0.0_f64, 0.0_f64), |(low, high), v| {
-            (low.min(v), high.max(v))
-        })
+        values.fold((0.0_f64, 0.0_f64), |(low, high), v| (low.min(v), high.max(v)))
     });
     let span = (right - left).max(top - bottom).max(1e-3);
     let scale = f64::from(MAP_SIDE - 2 * MAP_PADDING) / span;
@@ -121,10 +106,7 @@ fn fit(findings: &Findings) -> impl Fn([f64; 2]) -> Pixel + use<> {
         let across = scale * (x - left.midpoint(right));
         let up = scale * (y - bottom.midpoint(top));
         let centre = MAP_SIDE / 2;
-        (
-            MARGIN + centre + across as i32,
-            MAP_TOP + centre - up as i32,
-        )
+        (MARGIN + centre + across as i32, MAP_TOP + centre - up as i32)
     }
 }
 
@@ -203,23 +185,15 @@ fn names(layers: &[Layer]) -> String {
     let mut voters: Vec<_> = layers.iter().flat_map(|layer| &layer.voters).collect();
     voters.sort_by_key(|&&(id, (_, y))| (y, id));
     // What is in the way, as (left, right, middle): first the markers, then each name in turn.
-    let mut taken: Vec<_> = voters
-        .iter()
-        .map(|(_, (x, y))| (x - 8, x + 8, *y))
-        .collect();
+    let mut taken: Vec<_> = voters.iter().map(|(_, (x, y))| (x - 8, x + 8, *y)).collect();
     let mut svg = String::new();
     for &(id, (x, y)) in voters {
-        let name = excerpt(id, 20);
+        let name = clip(id, 20);
         let length = 7 * width(&name) as i32;
-        let (anchor, start, left) = if x > MARGIN + MAP_SIDE / 2 {
-            ("end", x - 13, x - 13 - length)
-        } else {
-            ("start", x + 13, x + 13)
-        };
+        let (anchor, start, left) =
+            if x > MARGIN + MAP_SIDE / 2 { ("end", x - 13, x - 13 - length) } else { ("start", x + 13, x + 13) };
         let is_free = |&row: &i32| {
-            let blocks = |&(l, r, middle): &(i32, i32, i32)| {
-                l < left + length && left < r && (middle - row).abs() < 14
-            };
+            let blocks = |&(l, r, middle): &(i32, i32, i32)| l < left + length && left < r && (middle - row).abs() < 14;
             (MAP_TOP + 12..MAP_TOP + MAP_SIDE - 12).contains(&row) && !taken.iter().any(blocks)
         };
         let mut rows = (0..MAP_SIDE).flat_map(|shift| [y + shift, y - shift]);
@@ -241,20 +215,14 @@ struct Legend {
 }
 
 fn legend(findings: &Findings, layers: &[Layer]) -> Legend {
-    let mut legend = Legend {
-        svg: String::new(),
-        y: MAP_TOP,
-    };
+    let mut legend = Legend { svg: String::new(), y: MAP_TOP };
     let quotes = if findings.clusters.len() > 3 { 1 } else { 2 };
     for layer in layers {
         let Some(cluster) = layer.cluster else {
             continue;
         };
         let size = count(cluster.size, "agent");
-        legend.heading(
-            Some(layer),
-            &format!("Group {}: {size}", cluster.cluster_id),
-        );
+        legend.heading(Some(layer), &format!("Group {}: {size}", cluster.cluster_id));
         for item in cluster.representative_statements.iter().take(quotes) {
             legend.quote(item.direction, item.counts, &item.content);
         }
@@ -280,16 +248,10 @@ fn legend(findings: &Findings, layers: &[Layer]) -> Legend {
 
 impl Legend {
     fn heading(&mut self, layer: Option<&Layer>, title: &str) {
-        self.y += if self.svg.is_empty() {
-            LINE_HEIGHT
-        } else {
-            2 * LINE_HEIGHT
-        };
+        self.y += if self.svg.is_empty() { LINE_HEIGHT } else { 2 * LINE_HEIGHT };
         if let Some(Layer { colour, shape, .. }) = layer {
             let (x, y) = (LEGEND_LEFT - 16, self.y - 5);
-            self.svg += &format!(
-                r#"<path d="{shape}" transform="translate({x} {y}) scale(6)" fill="{colour}"/>"#
-            );
+            self.svg += &format!(r#"<path d="{shape}" transform="translate({x} {y}) scale(6)" fill="{colour}"/>"#);
         }
         self.svg += &text((LEGEND_LEFT, self.y), HEADING, title);
     }
@@ -315,8 +277,6 @@ impl Legend {
 
 /// All words enter the picture here, so none can become markup.
 fn text((x, y): Pixel, style: &str, content: &str) -> String {
-    let content = (content.replace('&', "&amp;"))
-        .replace('<', "&lt;")
-        .replace('>', "&gt;");
+    let content = (content.replace('&', "&amp;")).replace('<', "&lt;").replace('>', "&gt;");
     format!("<text x=\"{x}\" y=\"{y}\" {style}>{content}</text>\n")
 }

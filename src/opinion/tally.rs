@@ -53,11 +53,7 @@ impl Counts {
         let (other_hits, other_trials) = others.trials(side);
         let pooled = (hits + other_hits) / (trials + other_trials);
         let variance = pooled * (1.0 - pooled) * (1.0 / trials + 1.0 / other_trials);
-        if variance > 0.0 {
-            (hits / trials - other_hits / other_trials) / variance.sqrt()
-        } else {
-            0.0
-        }
+        if variance > 0.0 { (hits / trials - other_hits / other_trials) / variance.sqrt() } else { 0.0 }
     }
 
     /// Polis's tests add one imagined success.
@@ -149,11 +145,7 @@ impl<'a> Tally<'a> {
             }
             Votes { overall, by_group }
         });
-        Self {
-            matrix,
-            groups,
-            votes: votes.collect(),
-        }
+        Self { matrix, groups, votes: votes.collect() }
     }
 
     /// The votes on a statement, and one more in favour if its author votes only on others.

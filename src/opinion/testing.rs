@@ -22,16 +22,10 @@ pub fn conversation(ballots: &[impl AsRef<str>]) -> Conversation {
         excluded: false,
     });
     let votes = (0..).zip(ballots).flat_map(|(agent, ballot)| {
-        (0..)
-            .zip(ballot.as_ref().chars())
-            .filter_map(move |(statement, mark)| {
-                let value = "-0+".find(mark)? as i8 - 1;
-                Some(Vote {
-                    agent,
-                    statement,
-                    value,
-                })
-            })
+        (0..).zip(ballot.as_ref().chars()).filter_map(move |(statement, mark)| {
+            let value = "-0+".find(mark)? as i8 - 1;
+            Some(Vote { agent, statement, value })
+        })
     });
     Conversation {
         agents: (0..ballots.len()).map(|i| format!("a{i}")).collect(),
@@ -46,22 +40,12 @@ pub fn planted(factions: usize, size: usize, seed: u64) -> (Conversation, BTreeM
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let views: Vec<[bool; 24]> = (0..factions).map(|_| rng.random()).collect();
     let mut mark = |view: &bool| {
-        if *view != rng.random_bool(0.08) {
-            '+'
-        } else {
-            '-'
-        }
+        if *view != rng.random_bool(0.08) { '+' } else { '-' }
     };
-    let ballots: Vec<String> = (0..factions * size)
-        .map(|agent| views[agent % factions].iter().map(&mut mark).collect())
-        .collect();
+    let ballots: Vec<String> =
+        (0..factions * size).map(|agent| views[agent % factions].iter().map(&mut mark).collect()).collect();
     let panel = conversation(&ballots);
-    let truth = panel
-        .agents
-        .iter()
-        .cloned()
-        .zip((0..factions).cycle())
-        .collect();
+    let truth = panel.agents.iter().cloned().zip((0..factions).cycle()).collect();
     (panel, truth)
 }
 

@@ -75,10 +75,7 @@ fn a_single_vote_is_no_consensus() {
     assert!(notes(&alone).contains("only one agent voted"));
     assert!(consensus(&alone).is_empty());
 
-    assert_eq!(
-        consensus(&map(&["+..", "++.", "+..", "+..", "+.."])),
-        ["s0"]
-    );
+    assert_eq!(consensus(&map(&["+..", "++.", "+..", "+..", "+.."])), ["s0"]);
 }
 
 #[test]
@@ -89,14 +86,9 @@ fn two_agents_are_one_group_but_can_have_a_crux() {
     assert!(found.clusters[0].representative_statements.is_empty());
     assert!(notes(&found).contains("only two agents voted"));
     assert_eq!(consensus(&found), ["s1"]);
-    let [crux] = &found.cruxes[..] else {
-        panic!("{found:?}")
-    };
+    let [crux] = &found.cruxes[..] else { panic!("{found:?}") };
     assert_eq!((&*crux.crux_claim, crux.controversy_score), ("#00", 1.0));
-    assert_eq!(
-        [&crux.agree_agents, &crux.disagree_agents],
-        [&["a0"], &["a1"]]
-    );
+    assert_eq!([&crux.agree_agents, &crux.disagree_agents], [&["a0"], &["a1"]]);
 }
 
 #[test]
@@ -122,10 +114,7 @@ fn agents_who_agree_on_everything_are_one_group_with_a_consensus() {
         assert_eq!(consensus(&found), ["s0", "s1"]);
         assert_eq!(found.consensus_against[0].position_id, "s2");
         let smoothed = rounded((size + 1) as f64 / (size + 2) as f64, 4);
-        assert_eq!(
-            found.consensus_statements[0].group_aware_consensus,
-            smoothed
-        );
+        assert_eq!(found.consensus_statements[0].group_aware_consensus, smoothed);
         assert!(found.integrity_warnings.is_empty());
         assert_eq!(found.recommended_action, "consensus_reached");
     }
@@ -152,12 +141,7 @@ fn data_of_rank_one_lies_on_a_line() {
     for ballots in [["+", "+", "-", "-"], ["+-+", "+-+", "-+-", "-+-"]] {
         let found = map(&ballots);
         assert_eq!(groups(&found), ["a0 a1", "a2 a3"]);
-        assert!(
-            found
-                .coordinates
-                .values()
-                .all(|&[x, y]| x != 0.0 && y == 0.0)
-        );
+        assert!(found.coordinates.values().all(|&[x, y]| x != 0.0 && y == 0.0));
     }
 }
 
@@ -170,9 +154,7 @@ fn two_small_camps_have_a_crux_and_a_bridge() {
     assert_eq!(claims, ["#01", "#00"]);
     assert_eq!(found.cruxes[1].no_clear_position, ["a3"]);
     assert_eq!(found.cruxes[1].cluster_counts["cluster_0"].agree, 2);
-    let [bridge] = &found.bridging_statements[..] else {
-        panic!("{found:?}")
-    };
+    let [bridge] = &found.bridging_statements[..] else { panic!("{found:?}") };
     assert_eq!((&*bridge.position_id, bridge.bridging_score), ("s2", 1.0));
     assert_eq!(bridge.community_notes_score, None);
 }
@@ -183,10 +165,7 @@ fn support_from_both_camps_outranks_support_from_one() {
     ballots.extend(["------++", "-0----++", "------0+", "0-----0+"]);
     let bridges = map(&ballots).bridging_statements;
 
-    let order: Vec<_> = bridges
-        .iter()
-        .map(|b| (&*b.position_id, b.bridging_score))
-        .collect();
+    let order: Vec<_> = bridges.iter().map(|b| (&*b.position_id, b.bridging_score)).collect();
     assert_eq!(order, [("s7", 1.0), ("s6", 0.5)]);
     assert!(bridges[0].community_notes_score > bridges[1].community_notes_score);
 }
@@ -198,11 +177,7 @@ fn a_statement_that_a_group_never_voted_on_does_not_represent_it() {
     let statements = &found.clusters[1].representative_statements;
     let ids: Vec<_> = statements.iter().map(|s| &*s.position_id).collect();
     assert_eq!(ids, ["s0", "s1"]);
-    assert!(
-        statements
-            .iter()
-            .all(|s| s.direction == Direction::Disagree && !s.weak)
-    );
+    assert!(statements.iter().all(|s| s.direction == Direction::Disagree && !s.weak));
 }
 
 #[test]
@@ -210,9 +185,7 @@ fn a_group_without_a_significant_statement_gets_a_weak_one() {
     let found = map(&["++++", "++++", "++++", "000-", "0000", "0.00"]);
 
     assert_eq!(groups(&found), ["a0 a1 a2", "a3 a4 a5"]);
-    let [only] = &found.clusters[1].representative_statements[..] else {
-        panic!("{found:?}")
-    };
+    let [only] = &found.clusters[1].representative_statements[..] else { panic!("{found:?}") };
     assert_eq!((only.direction, only.weak), (Direction::Disagree, true));
 }
 
@@ -230,9 +203,7 @@ fn the_threshold_must_be_met_in_every_group() {
     let mut ballots = vec!["+++++"; 5];
     ballots.extend(["----+", "----+", "----+", "-----"]);
     let count = |consensus_threshold| {
-        let settings = Settings {
-            consensus_threshold,
-        };
+        let settings = Settings { consensus_threshold };
         let found = analyze(&conversation(&ballots), &settings, &mut |_| Ok(()));
         found.unwrap().consensus_count
     };
@@ -243,11 +214,7 @@ fn the_threshold_must_be_met_in_every_group() {
 fn strong_votes_count_by_their_sign() {
     let (plain, _) = planted(2, 3, 1);
     let mut strong = plain.clone();
-    strong
-        .votes
-        .iter_mut()
-        .step_by(2)
-        .for_each(|vote| vote.value *= 2);
+    strong.votes.iter_mut().step_by(2).for_each(|vote| vote.value *= 2);
 
     assert_eq!(findings(&strong), findings(&plain));
 }
@@ -260,10 +227,7 @@ fn an_excluded_statement_is_counted_but_never_shown() {
     let found = findings(&talk);
 
     assert_eq!((found.position_count, found.vote_count), (1, 4));
-    assert_eq!(
-        (found.excluded_position_count, found.excluded_vote_count),
-        (2, 8)
-    );
+    assert_eq!((found.excluded_position_count, found.excluded_vote_count), (2, 8));
     let json = serde_json::to_string(&found).unwrap();
     assert!(json.contains("#02") && !json.contains("#00") && !json.contains("#01"));
 }
@@ -290,19 +254,10 @@ fn groups_among_coin_flips_are_called_weak() {
 
 #[test]
 fn topics_are_named_by_shared_keywords() {
-    let english = [
-        "We should plant trees",
-        "A tree should stay",
-        "Buses should be free",
-    ];
+    let english = ["We should plant trees", "A tree should stay", "Buses should be free"];
     assert_eq!(topics(&english), [("tree".into(), 2), ("other".into(), 1)]);
 
-    let chinese = [
-        "我覺得計程車太貴",
-        "我覺得計程車很安全",
-        "乘客要有保險",
-        "保險由誰負擔",
-    ];
+    let chinese = ["我覺得計程車太貴", "我覺得計程車很安全", "乘客要有保險", "保險由誰負擔"];
     assert_eq!(topics(&chinese), [("計程車".into(), 2), ("保險".into(), 2)]);
 }
 
@@ -313,11 +268,7 @@ fn stages_are_reported_in_order_and_each_can_be_cancelled() {
         let mut seen = Vec::new();
         let outcome = analyze(&panel, &Settings::default(), &mut |stage| {
             seen.push(stage);
-            if stage == last {
-                Err(Cancelled)
-            } else {
-                Ok(())
-            }
+            if stage == last { Err(Cancelled) } else { Ok(()) }
         });
         seen.dedup();
         assert_eq!(outcome, Err(Cancelled));
@@ -330,9 +281,7 @@ fn users_text_cannot_steer_a_terminal_or_become_markup() {
     let hostile = "\u{1b}[2J\u{9b}\r\u{202E}<script>&";
     let mut talk = conversation(&["++", "++", "-+"]);
     talk.agents.iter_mut().for_each(|id| id.push_str(hostile));
-    talk.statements
-        .iter_mut()
-        .for_each(|s| s.text.push_str(hostile));
+    talk.statements.iter_mut().for_each(|s| s.text.push_str(hostile));
     let found = findings(&talk);
 
     let (report, svg) = (report(&found), svg(&found));
@@ -346,12 +295,8 @@ fn users_text_cannot_steer_a_terminal_or_become_markup() {
 #[test]
 fn the_picture_of_a_crowd_stays_under_a_megabyte() {
     let mut rng = ChaCha8Rng::seed_from_u64(1);
-    let crowd = Findings {
-        coordinates: (0..100_000)
-            .map(|i| (i.to_string(), rng.random()))
-            .collect(),
-        ..Findings::default()
-    };
+    let crowd =
+        Findings { coordinates: (0..100_000).map(|i| (i.to_string(), rng.random())).collect(), ..Findings::default() };
     assert!((100_000..1_000_000).contains(&svg(&crowd).len()));
 }
 
@@ -370,10 +315,7 @@ fn conversations() -> impl Strategy<Value = Conversation> {
 
 fn shuffled(talk: &Conversation, seed: u64) -> Conversation {
     fn moved<T: PartialEq>(index: u32, before: &[T], after: &[T]) -> u32 {
-        after
-            .iter()
-            .position(|item| *item == before[index as usize])
-            .unwrap() as u32
+        after.iter().position(|item| *item == before[index as usize]).unwrap() as u32
     }
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
     let mut other = talk.clone();

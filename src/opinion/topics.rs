@@ -6,7 +6,7 @@ use super::Statement;
 use super::findings::{Counts, Direction, TopicSummary};
 use super::keywords;
 use super::tally::{Tally, ranked};
-use super::text::{count, excerpt, percent};
+use crate::text::{clip, count, percent};
 
 const MAX_TOPICS: usize = 6;
 /// Among this many statements or more, a word in over a third of them names the whole conversation.
@@ -38,30 +38,18 @@ impl Topics {
                 holders.len() > 1
             });
             // Of equally common words, the longer tends to say more.
-            let widest = keywords
-                .iter()
-                .min_by_key(|(word, holders)| Reverse((holders.len(), word.chars().count())));
+            let widest = keywords.iter().min_by_key(|(word, holders)| Reverse((holders.len(), word.chars().count())));
             let Some((word, holders)) = widest else { break };
             for &statement in holders {
                 placed[statement] = true;
             }
-            topics.push(Topic {
-                name: word.clone(),
-                statements: holders.clone(),
-            });
+            topics.push(Topic { name: word.clone(), statements: holders.clone() });
         }
 
         let rest: Vec<usize> = (0..total).filter(|&index| !placed[index]).collect();
         if !rest.is_empty() {
-            let name = if topics.is_empty() {
-                "general"
-            } else {
-                "other"
-            };
-            topics.push(Topic {
-                name: name.into(),
-                statements: rest,
-            });
+            let name = if topics.is_empty() { "general" } else { "other" };
+            topics.push(Topic { name: name.into(), statements: rest });
         }
         Self(topics)
     }
@@ -101,7 +89,7 @@ impl Topic {
         );
         let best = ranked(indices().map(|index| (counts(index).lean(), index)))[0];
         if counts(best).lean() > 0.0 {
-            let quote = excerpt(&tally.matrix.statements[best].text, QUOTE_WIDTH);
+            let quote = clip(&tally.matrix.statements[best].text, QUOTE_WIDTH);
             summary += &format!(" Best received: \"{quote}\"");
         }
         summary

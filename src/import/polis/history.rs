@@ -9,9 +9,7 @@ use crate::opinion::Vote;
 
 /// The step of a timestamp in milliseconds that is cut to six digits.
 const BLUR: f64 = 1e7;
-const MONTHS: [&str; 12] = [
-    "jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec",
-];
+const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
 struct Entry {
     vote: Vote,
@@ -53,11 +51,7 @@ impl<'a> History<'a> {
             // An exact timestamp may end in a few zeros, which need not be written.
             self.abbreviated |= stamp >= 10_f64.powi(kept as i32 + 3);
         }
-        self.entries.push(Entry {
-            vote,
-            stamp,
-            row_start: row.start(),
-        });
+        self.entries.push(Entry { vote, stamp, row_start: row.start() });
         Ok(())
     }
 
@@ -65,8 +59,7 @@ impl<'a> History<'a> {
     pub fn latest(mut self) -> Result<Vec<Vote>, ReadError> {
         let blurred = self.abbreviated || self.all_round();
         let cell = |entry: &Entry| (entry.vote.agent, entry.vote.statement);
-        self.entries
-            .sort_unstable_by_key(|entry| (cell(entry), entry.row_start));
+        self.entries.sort_unstable_by_key(|entry| (cell(entry), entry.row_start));
         let cells = self.entries.chunk_by(|a, b| cell(a) == cell(b));
         cells.map(|votes| self.standing(votes, blurred)).collect()
     }
@@ -92,9 +85,7 @@ impl<'a> History<'a> {
         let last = rivals[rivals.len() - 1];
         let exact_tie = !blurred && rivals.iter().all(|entry| entry.stamp.is_some());
         match rivals.iter().find(|entry| entry.vote != last.vote) {
-            Some(rival) if !exact_tie => {
-                (self.last_by_datetime(&rivals)).ok_or_else(|| self.unordered(rival, last))
-            }
+            Some(rival) if !exact_tie => (self.last_by_datetime(&rivals)).ok_or_else(|| self.unordered(rival, last)),
             _ => Ok(last.vote),
         }
     }
@@ -123,9 +114,7 @@ impl<'a> History<'a> {
 /// A number, with or without an exponent, a decimal comma or separators between its thousands.
 fn stamp(cell: &str) -> Option<f64> {
     let number = cell.parse().ok().or_else(|| {
-        let parts: Vec<&str> = cell
-            .split([',', '.', '\'', ' ', '\u{A0}', '\u{202F}'])
-            .collect();
+        let parts: Vec<&str> = cell.split([',', '.', '\'', ' ', '\u{A0}', '\u{202F}']).collect();
         let digits = match parts[..] {
             [whole, fraction] => format!("{whole}.{fraction}"),
             [_, ref groups @ ..] if groups.iter().all(|group| group.len() == 3) => parts.concat(),
@@ -152,11 +141,7 @@ impl LocalTime {
             _ => return None,
         };
         let month = MONTHS.iter().position(|m| m.eq_ignore_ascii_case(month))?;
-        let [year, day, hour, minute, second] =
-            [year, day, hour, minute, second].map(|number| number.parse().ok());
-        Some(Self {
-            reading: [year?, month, day?, hour?, minute?, second?],
-            zone: zone.into(),
-        })
+        let [year, day, hour, minute, second] = [year, day, hour, minute, second].map(|number| number.parse().ok());
+        Some(Self { reading: [year?, month, day?, hour?, minute?, second?], zone: zone.into() })
     }
 }

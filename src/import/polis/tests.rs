@@ -31,10 +31,7 @@ fn read_files(files: &[(&str, &[u8])]) -> Result<Export, ReadError> {
 }
 
 fn read_pair(comments: impl AsRef<[u8]>, votes: &str) -> Result<Conversation, ReadError> {
-    let files = [
-        ("comments.csv", comments.as_ref()),
-        ("votes.csv", votes.as_bytes()),
-    ];
+    let files = [("comments.csv", comments.as_ref()), ("votes.csv", votes.as_bytes())];
     read_files(&files).map(|export| export.conversation)
 }
 
@@ -49,12 +46,8 @@ fn resaved<B: AsRef<[u8]>>(save: impl Fn(&str) -> B) -> Export {
 }
 
 fn rewrite(text: &str, separator: u8, edit: impl Fn(&mut Vec<String>)) -> String {
-    let mut writer = csv::WriterBuilder::new()
-        .delimiter(separator)
-        .from_writer(Vec::new());
-    let mut reader = csv::ReaderBuilder::new()
-        .has_headers(false)
-        .from_reader(text.as_bytes());
+    let mut writer = csv::WriterBuilder::new().delimiter(separator).from_writer(Vec::new());
+    let mut reader = csv::ReaderBuilder::new().has_headers(false).from_reader(text.as_bytes());
     for record in reader.records() {
         let mut cells = record.unwrap().iter().map(String::from).collect();
         edit(&mut cells);
@@ -79,27 +72,14 @@ fn an_export_yields_its_statements_and_latest_votes() {
     assert_eq!(export.topic.as_deref(), Some("The square"));
     assert_eq!(export.description.as_deref(), Some("Two\nlines"));
 
-    let Conversation {
-        agents,
-        statements,
-        votes,
-    } = &export.conversation;
+    let Conversation { agents, statements, votes } = &export.conversation;
     assert_eq!(agents, &["1", "2", "7", "12"]);
     let excluded: Vec<_> = statements.iter().map(|s| (&*s.id, s.excluded)).collect();
-    assert_eq!(
-        excluded,
-        [("2", false), ("3", true), ("4", true), ("10", false)]
-    );
-    assert_eq!(
-        statements[3].text,
-        "Open the café late, on \"quiet\" days\nas well"
-    );
+    assert_eq!(excluded, [("2", false), ("3", true), ("4", true), ("10", false)]);
+    assert_eq!(statements[3].text, "Open the café late, on \"quiet\" days\nas well");
     assert_eq!(statements[3].author, "7");
     // The greater timestamp beats the later row, and the later row wins a tie.
-    let votes: Vec<_> = votes
-        .iter()
-        .map(|v| (v.agent, v.statement, v.value))
-        .collect();
+    let votes: Vec<_> = votes.iter().map(|v| (v.agent, v.statement, v.value)).collect();
     assert_eq!(votes, [(0, 0, -1), (0, 3, 0), (1, 1, -1), (3, 3, 1)]);
     assert_eq!(findings(&export.conversation).vote_count, 3);
 }
@@ -121,16 +101,10 @@ fn only_ids_bodies_and_votes_are_needed() {
 fn the_encoding_does_not_matter() {
     let plain = resaved(str::to_owned);
     assert_eq!(resaved(|text| format!("\u{FEFF}{text}")), plain);
-    assert_eq!(
-        resaved(|t| encoding_rs::WINDOWS_1252.encode(t).0.into_owned()),
-        plain
-    );
+    assert_eq!(resaved(|t| encoding_rs::WINDOWS_1252.encode(t).0.into_owned()), plain);
     for order in [u16::to_le_bytes, u16::to_be_bytes] {
         assert_eq!(resaved(|text| utf16(text, order)), plain);
-        assert_eq!(
-            resaved(|text| utf16(&format!("\u{FEFF}{text}"), order)),
-            plain
-        );
+        assert_eq!(resaved(|text| utf16(&format!("\u{FEFF}{text}"), order)), plain);
     }
 }
 
@@ -146,11 +120,7 @@ fn the_layout_does_not_matter() {
         |text| format!("Town survey; all rows\n\n,,\n{text}\n,,,\n \n"),
         |text| rewrite(text, b',', |row| row.push(String::new())),
         |text| rewrite(text, b',', |row| row.insert(0, String::new())),
-        |text| {
-            rewrite(text, b',', |row| {
-                row.iter_mut().for_each(|c| *c = format!(" {c} "))
-            })
-        },
+        |text| rewrite(text, b',', |row| row.iter_mut().for_each(|c| *c = format!(" {c} "))),
     ];
     for layout in layouts {
         assert_eq!(resaved(layout), plain, "{}", layout(VOTES));
@@ -168,10 +138,7 @@ fn the_order_and_spelling_of_columns_and_values_do_not_matter() {
     }
     let edits: [fn(&str) -> String; 7] = [
         |text| rewrite(text, b',', |row| row.reverse()),
-        |text| {
-            text.replace("comment-id", "Comment ID")
-                .replace("vote", "VOTE")
-        },
+        |text| text.replace("comment-id", "Comment ID").replace("vote", "VOTE"),
         |text| text.replace("is-meta", "is_meta"),
         |text| text.replace("true", "TRUE").replace("false", "FALSCH"),
         |text| with_decimals(text, b',', ".0"),
@@ -198,19 +165,10 @@ fn rounded_timestamps_are_accepted_while_the_order_is_known() {
         read_pair(COMMENTS, &votes).map(|conversation| conversation.votes[0].value)
     };
     assert_eq!(standing("1.56739E+12,", "1.56738E+12,").unwrap(), 1);
-    assert_eq!(
-        standing("\"1,567,382,954,699\",", "1567382954698,").unwrap(),
-        1
-    );
+    assert_eq!(standing("\"1,567,382,954,699\",", "1567382954698,").unwrap(), 1);
     for (later, earlier) in [
-        (
-            "Sun Sep 01 00:09:14 PDT 2019",
-            "Sat Aug 31 23:59:15 PDT 2019",
-        ),
-        (
-            "Sun Sep 01 2019 17:09:15 GMT+0000 (UTC)",
-            "Sun Sep 01 2019 17:09:14 GMT+0000",
-        ),
+        ("Sun Sep 01 00:09:14 PDT 2019", "Sat Aug 31 23:59:15 PDT 2019"),
+        ("Sun Sep 01 2019 17:09:15 GMT+0000 (UTC)", "Sun Sep 01 2019 17:09:14 GMT+0000"),
     ] {
         let [later, earlier] = [later, earlier].map(|time| format!("1.56738E+12,{time}"));
         assert_eq!(standing(&later, &earlier).unwrap(), 1);
@@ -222,15 +180,9 @@ fn rounded_timestamps_are_accepted_while_the_order_is_known() {
         ("1567380000000,", "1567380000000,"),
         ("1.56738E+12,", "1567382954698,"),
         (",", "1567382954698,"),
-        (
-            ",Sun Nov 03 01:50:00 PDT 2019",
-            ",Sun Nov 03 01:10:00 PST 2019",
-        ),
+        (",Sun Nov 03 01:50:00 PDT 2019", ",Sun Nov 03 01:10:00 PST 2019"),
     ] {
-        assert_refused(
-            standing(first, second),
-            "line 3: this vote contradicts line 2",
-        );
+        assert_refused(standing(first, second), "line 3: this vote contradicts line 2");
     }
 }
 
@@ -243,18 +195,9 @@ fn a_bad_vote_row_is_refused_with_its_line() {
         ("1,2,1", "the vote is ``"),
         ("1,99,1,1", "comment-id `99` is not in comments.csv"),
         ("1,2,,1", "voter-id is empty"),
-        (
-            "1,2,1.000,1",
-            "voter-id `1.000` is not a plain whole number",
-        ),
-        (
-            "1,2,1.2E+15,1",
-            "voter-id `1.2E+15` is not a plain whole number",
-        ),
-        (
-            "1,2,a\u{1b}b,1",
-            "voter-id `a\\u{1b}b` holds a control character",
-        ),
+        ("1,2,1.000,1", "voter-id `1.000` is not a plain whole number"),
+        ("1,2,1.2E+15,1", "voter-id `1.2E+15` is not a plain whole number"),
+        ("1,2,a\u{1b}b,1", "voter-id `a\\u{1b}b` holds a control character"),
         (&long_id, "voter-id is over the limit of 200 bytes"),
         ("noon,2,1,1", "the timestamp `noon` is not a number"),
         ("1,2,1,1,1", "`1` is under no column name"),
@@ -274,14 +217,8 @@ fn a_bad_comment_row_is_refused_with_its_line() {
         ("2,1,0,1,false,Again", "comment-id `2` is already on line 4"),
         ("5,1,0,maybe,false,Text", "moderated is `maybe`"),
         ("5,1,0,1,maybe,Text", "is-meta is `maybe`"),
-        (
-            "5,1,0,1,false,Yes, and more",
-            "`and more` is under no column name",
-        ),
-        (
-            "5,1,0,1,false,\"Open\n6,1,0,1,false,Lost",
-            "a quotation mark is never closed",
-        ),
+        ("5,1,0,1,false,Yes, and more", "`and more` is under no column name"),
+        ("5,1,0,1,false,\"Open\n6,1,0,1,false,Lost", "a quotation mark is never closed"),
         (&long_body, "comment-body is over the limit of 50000 bytes"),
     ] {
         let expected = format!("comments.csv, line 7: {problem}");
@@ -292,26 +229,15 @@ fn a_bad_comment_row_is_refused_with_its_line() {
 #[test]
 fn a_file_that_is_not_the_table_is_refused() {
     assert_refused(read_files(&[("comments.csv", b"")]), "has no votes.csv");
-    assert_refused(
-        read_pair("", VOTES),
-        "no column named `comment-id` or `comment-body`",
-    );
-    assert_refused(
-        read_pair(COMMENTS, "comment-id;vote\n"),
-        "no column named `voter-id`;",
-    );
-    assert_refused(
-        read_pair(COMMENTS, "vote,comment-id,voter-id,Vote"),
-        "two columns",
-    );
+    assert_refused(read_pair("", VOTES), "no column named `comment-id` or `comment-body`");
+    assert_refused(read_pair(COMMENTS, "comment-id;vote\n"), "no column named `voter-id`;");
+    assert_refused(read_pair(COMMENTS, "vote,comment-id,voter-id,Vote"), "two columns");
     assert_refused(read_pair(b"PK\x03\x04", VOTES), "workbook");
 }
 
 #[test]
 fn other_encodings_are_refused_rather_than_garbled() {
-    let russian = encoding_rs::WINDOWS_1251
-        .encode("comment-id,comment-body\n1,Деревья")
-        .0;
+    let russian = encoding_rs::WINDOWS_1251.encode("comment-id,comment-body\n1,Деревья").0;
     let damaged = [COMMENTS.as_bytes(), b"5,1,0,1,false,caf\xE9"].concat();
 
     assert_refused(read_pair(russian, VOTES), "line 2: the text is not UTF-8");
@@ -365,12 +291,9 @@ fn agreement_with_polis(name: &str) -> f64 {
 #[test]
 #[cfg_attr(not(test_data), ignore = "set GEMOT_TEST_DATA")]
 fn public_groups_match_those_of_polis() {
-    for (name, least) in [
-        ("biodiversity", 0.90),
-        ("brexit-consensus", 0.85),
-        ("vtaiwan.uberx", 0.80),
-        ("15-per-hour-seattle", 0.50),
-    ] {
+    for (name, least) in
+        [("biodiversity", 0.90), ("brexit-consensus", 0.85), ("vtaiwan.uberx", 0.80), ("15-per-hour-seattle", 0.50)]
+    {
         let index = agreement_with_polis(name);
         println!("{name}: adjusted Rand index {index:.3}");
         assert!(index >= least, "{name}: {index}");
@@ -384,11 +307,7 @@ fn public_biodiversity_has_every_kind_of_finding() {
 
     assert_eq!((map.position_count, map.vote_count), (154, 29_188));
     assert_eq!(map.clusters.len(), 2);
-    assert!(
-        map.clusters
-            .iter()
-            .all(|c| c.representative_statements.len() == 5)
-    );
+    assert!(map.clusters.iter().all(|c| c.representative_statements.len() == 5));
     assert!(!map.cruxes.is_empty() && !map.consensus_statements.is_empty());
     // The minimum of the same loss, as SciPy's L-BFGS-B finds it.
     let optimum = [0.435, 0.425, 0.424, 0.392, 0.381];
@@ -403,8 +322,8 @@ fn public_biodiversity_has_every_kind_of_finding() {
 #[cfg_attr(not(test_data), ignore = "set GEMOT_TEST_DATA")]
 fn public_votes_survive_the_rounding_of_their_timestamps() {
     for name in ["15-per-hour-seattle", "vtaiwan.uberx"] {
-        let [comments, votes] = ["comments.csv", "votes.csv"]
-            .map(|file| fs::read_to_string(public(name).join(file)).unwrap());
+        let [comments, votes] =
+            ["comments.csv", "votes.csv"].map(|file| fs::read_to_string(public(name).join(file)).unwrap());
         let rounded = rewrite(&votes, b';', |row| {
             if let Ok(stamp) = row[0].parse::<f64>() {
                 row[0] = format!("{stamp:.5E}").replace('.', ",").replace('E', "E+");

@@ -1,5 +1,30 @@
 //! Words and numbers for people to read. Users' text comes out safe for a terminal.
 
+/// The longest start of `text` that fits in `bytes` without splitting a character.
+pub fn prefix(text: &str, bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(bytes)]
+}
+
+/// `text` cut to about `bytes`, with an ellipsis where it was cut.
+pub fn excerpt(text: &str, bytes: usize) -> String {
+    match prefix(text, bytes) {
+        start if start.len() < text.len() => format!("{start}…"),
+        whole => whole.to_owned(),
+    }
+}
+
+/// A caller's value, fit to stand in an error message.
+pub fn quoted(text: &str) -> String {
+    format!("`{}`", clip(prefix(text, 1000), 120))
+}
+
+/// The candidate that `word` is most likely a slip for.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let word = prefix(word, 64).to_lowercase();
+    let likeness = |candidate: &str| strsim::jaro_winkler(&word, candidate);
+    candidates.into_iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+}
+
 /// `1,234`.
 pub fn number(n: usize) -> String {
     match n {
@@ -10,8 +35,11 @@ pub fn number(n: usize) -> String {
 
 /// `1 vote`, `1,234 votes`.
 pub fn count(n: usize, noun: &str) -> String {
-    let plural = if n == 1 { "" } else { "s" };
-    format!("{} {noun}{plural}", number(n))
+    match noun.strip_suffix('y') {
+        _ if n == 1 => format!("1 {noun}"),
+        Some(stem) if !stem.ends_with('e') => format!("{} {stem}ies", number(n)),
+        _ => format!("{} {noun}s", number(n)),
+    }
 }
 
 pub fn percent(share: f64) -> String {
@@ -19,8 +47,8 @@ pub fn percent(share: f64) -> String {
 }
 
 /// The start of `text` on one line of at most `columns`.
-pub fn excerpt(text: &str, columns: usize) -> String {
-    let text = printable(text);
+pub fn clip(text: &str, columns: usize) -> String {
+    let text = one_line(text);
     if width(&text) <= columns {
         return text;
     }
@@ -29,7 +57,7 @@ pub fn excerpt(text: &str, columns: usize) -> String {
 
 /// `text` on at most `max_lines` lines of at most `columns`.
 pub fn wrap(text: &str, columns: usize, max_lines: usize) -> Vec<String> {
-    let text = printable(text);
+    let text = one_line(text);
     let mut rest = text.as_str();
     let mut lines = Vec::new();
     while width(rest) > columns && lines.len() + 1 < max_lines {
@@ -40,7 +68,7 @@ pub fn wrap(text: &str, columns: usize, max_lines: usize) -> Vec<String> {
         lines.push(rest[..end].trim_end().to_owned());
         rest = rest[end..].trim_start();
     }
-    lines.push(excerpt(rest, columns));
+    lines.push(clip(rest, columns));
     lines
 }
 
@@ -50,7 +78,7 @@ pub fn width(text: &str) -> usize {
 }
 
 /// One line, without the characters that steer a terminal, reverse the text or break XML.
-fn printable(text: &str) -> String {
+pub fn one_line(text: &str) -> String {
     let separates = |c: char| {
         c.is_whitespace()
             || c.is_control()
@@ -88,10 +116,7 @@ mod tests {
 
     #[test]
     fn lines_break_between_words_and_the_last_is_cut() {
-        assert_eq!(
-            wrap("one two\nthree four five", 9, 2),
-            ["one two", "three fo…"]
-        );
+        assert_eq!(wrap("one two\nthree four five", 9, 2), ["one two", "three fo…"]);
         assert_eq!(wrap("計程車應該納稅", 6, 5), ["計程車", "應該納", "稅"]);
         assert_eq!(wrap("abcdefgh", 3, 5), ["abc", "def", "gh"]);
     }
@@ -99,6 +124,7 @@ mod tests {
     #[test]
     fn numbers_are_grouped_in_thousands() {
         assert_eq!(count(1, "vote"), "1 vote");
+        assert_eq!([count(2, "entry"), count(2, "key")], ["2 entries", "2 keys"]);
         assert_eq!(count(1_002_030, "vote"), "1,002,030 votes");
     }
 }

@@ -1,0 +1,73 @@
+//! The one way in: every transport hands a tool's name and arguments to `Toolbox::call`.
+//!
+//! An action's argument struct is the single source of its schema, its checks and its line in the
+//! tool's description.
+
+mod arguments;
+mod assembly;
+pub mod limits;
+mod shape;
+mod tool;
+
+use std::sync::LazyLock;
+
+use serde_json::{Map, Value};
+
+pub use tool::{Effect, Tool};
+
+use crate::call::{Call, Reply};
+use crate::error::{Error, Result};
+use crate::text::{nearest, quoted};
+
+pub const UNKNOWN_TOOL: &str = "unknown_tool";
+
+/// A group of tools that `--tools` can name.
+struct Set {
+    name: &'static str,
+    tools: Vec<Tool>,
+}
+
+static SETS: LazyLock<Vec<Set>> = LazyLock::new(|| vec![Set { name: "assembly", tools: assembly::tools() }]);
+
+/// The tools that one server offers.
+#[derive(Clone)]
+pub struct Toolbox(Vec<&'static Tool>);
+
+impl Toolbox {
+    pub fn all() -> Self {
+        Self(SETS.iter().flat_map(|set| &set.tools).collect())
+    }
+
+    /// `list` names sets and tools, separated by commas.
+    pub fn select(list: &str) -> Result<Self> {
+        let wanted: Vec<String> = list.split(',').map(|name| name.trim().to_lowercase()).collect();
+        let known: Vec<&str> =
+            ["all"].into_iter().chain(SETS.iter().map(|set| set.name)).chain(Self::all().names()).collect();
+        if let Some(unknown) = wanted.iter().find(|name| !known.contains(&name.as_str())) {
+            let message = format!("{} is neither a set of tools nor a tool", quoted(unknown));
+            return Err(Error::new(UNKNOWN_TOOL, message, format!("Choose from: {}.", known.join(", "))));
+        }
+        let chosen =
+            |set: &Set, tool: &Tool| wanted.iter().any(|name| ["all", set.name, tool.name].contains(&name.as_str()));
+        Ok(Self(SETS.iter().flat_map(|set| set.tools.iter().filter(|tool| chosen(set, tool))).collect()))
+    }
+
+    pub fn tools(&self) -> &[&'static Tool] {
+        &self.0
+    }
+
+    pub fn names(&self) -> Vec<&'static str> {
+        self.0.iter().map(|tool| tool.name).collect()
+    }
+
+    pub async fn call(&self, call: Call, name: &str, arguments: Map<String, Value>) -> Result<Reply> {
+        match self.0.iter().find(|tool| tool.name == name) {
+            Some(tool) => tool.call(call, arguments).await,
+            None => {
+                let guess = nearest(name, self.names()).unwrap_or_default();
+                let remedy = format!("Did you mean `{guess}`? The tools are: {}.", self.names().join(", "));
+                Err(Error::new(UNKNOWN_TOOL, format!("unknown tool {}", quoted(name)), remedy))
+            }
+        }
+    }
+}

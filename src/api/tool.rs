@@ -1,0 +1,171 @@
+//! A tool: a name, and actions that share one flat object of arguments.
+
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde_json::{Map, Value};
+
+use super::arguments::{self, is_absent};
+use super::shape::{self, Field, Shape};
+use crate::call::{Call, Caller, Reply};
+use crate::error::{Error, Result};
+use crate::store::{Snapshot, Tx};
+use crate::text::{nearest, quoted};
+
+/// The most that calling something can do; tools' annotations follow from it.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Effect {
+    Reads,
+    Adds,
+    Removes,
+}
+
+pub trait Arguments: DeserializeOwned + JsonSchema + Send + 'static {}
+impl<T: DeserializeOwned + JsonSchema + Send + 'static> Arguments for T {}
+
+type Handler = Box<dyn Fn(Call, Value) -> Result<BoxFuture<'static, Result<Reply>>> + Send + Sync>;
+
+pub struct Action {
+    name: &'static str,
+    about: &'static str,
+    effect: Effect,
+    fields: Vec<Field>,
+    handler: Handler,
+}
+
+impl Action {
+    /// An action that runs on one snapshot.
+    pub fn read<A: Arguments>(
+        name: &'static str,
+        about: &'static str,
+        act: fn(&Snapshot, &Caller, A) -> Result<Reply>,
+    ) -> Self {
+        let task = move |call: Call, args| async move { call.read(move |db, caller| act(db, caller, args)).await };
+        Self::task(name, about, task).effect(Effect::Reads)
+    }
+
+    /// An action that runs under the write lock, and is committed whole or not at all.
+    pub fn write<A: Arguments>(
+        name: &'static str,
+        about: &'static str,
+        act: fn(&Tx, &Caller, A) -> Result<Reply>,
+    ) -> Self {
+        Self::task(name, about, move |call: Call, args| async move {
+            call.write(move |tx, caller| act(tx, caller, args)).await
+        })
+    }
+
+    /// An action of several steps.
+    pub fn task<A: Arguments, F: Future<Output = Result<Reply>> + Send + 'static>(
+        name: &'static str,
+        about: &'static str,
+        act: impl Fn(Call, A) -> F + Send + Sync + 'static,
+    ) -> Self {
+        let handler = Box::new(move |call, arguments| Ok(act(call, serde_json::from_value(arguments)?).boxed()));
+        Self { name, about, effect: Effect::Adds, fields: shape::fields_of::<A>(), handler }
+    }
+
+    pub fn effect(self, effect: Effect) -> Self {
+        Self { effect, ..self }
+    }
+
+    fn takes(&self, name: &str) -> bool {
+        self.fields.iter().any(|field| field.name == name)
+    }
+
+    /// Such as `- get(deliberation_id*, detail): …`.
+    fn usage(&self) -> String {
+        let names = self.fields.iter().map(|field| format!("{}{}", field.name, if field.required { "*" } else { "" }));
+        format!("- {}({}): {}", self.name, names.collect::<Vec<_>>().join(", "), self.about)
+    }
+}
+
+pub struct Tool {
+    pub name: &'static str,
+    about: &'static str,
+    actions: Vec<Action>,
+}
+
+impl Tool {
+    pub fn new(name: &'static str, about: &'static str, actions: Vec<Action>) -> Self {
+        Self { name, about, actions }
+    }
+
+    pub fn effect(&self) -> Effect {
+        self.actions.iter().map(|action| action.effect).max().unwrap_or(Effect::Reads)
+    }
+
+    pub fn description(&self) -> String {
+        let usages: Vec<String> = self.actions.iter().map(Action::usage).collect();
+        format!("{} Actions (* required):\n{}", self.about, usages.join("\n"))
+    }
+
+    /// Every argument of every action, under the first description that it is given.
+    pub fn schema(&self) -> Map<String, Value> {
+        let shape = Shape::Choice(self.action_names().map(str::to_owned).collect());
+        let mut fields = vec![Field { name: "action".into(), description: None, required: true, shape }];
+        for field in self.actions.iter().flat_map(|action| &action.fields) {
+            match fields.iter_mut().find(|known| known.name == field.name) {
+                Some(known) if known.description.is_none() => known.description.clone_from(&field.description),
+                Some(_) => {}
+                None => fields.push(Field { required: false, ..field.clone() }),
+            }
+        }
+        shape::publish_fields(&fields)
+    }
+
+    fn action_names(&self) -> impl Iterator<Item = &'static str> {
+        self.actions.iter().map(|action| action.name)
+    }
+
+    fn choose(&self, wanted: Option<Value>) -> Result<&Action> {
+        let remedy =
+            || format!("The actions of `{}` are: {}.", self.name, self.action_names().collect::<Vec<_>>().join(", "));
+        let wanted = wanted
+            .filter(|value| !is_absent(value))
+            .ok_or_else(|| Error::invalid("action", "action is required", remedy()))?;
+        let wanted = wanted.as_str().map_or_else(|| wanted.to_string(), |text| text.trim().to_lowercase());
+        self.actions.iter().find(|action| action.name == wanted).ok_or_else(|| {
+            let guess = nearest(&wanted, self.action_names()).unwrap_or_default();
+            Error::invalid("action", format!("unknown action {}; did you mean `{guess}`?", quoted(&wanted)), remedy())
+        })
+    }
+
+    pub async fn call(&self, call: Call, mut given: Map<String, Value>) -> Result<Reply> {
+        let action = self.choose(given.swap_remove("action"))?;
+        // The schema is flat, so clients may rightly send what belongs to the tool's other actions.
+        let mut ignored = Vec::new();
+        given.retain(|name, value| {
+            let of_another = !action.takes(name) && self.actions.iter().any(|other| other.takes(name));
+            if of_another && !is_absent(value) {
+                ignored.push(name.clone());
+            }
+            !of_another
+        });
+        let reply = (action.handler)(call, arguments::conform(&action.fields, given)?.into())?.await?;
+        Ok(if ignored.is_empty() { reply } else { reply.with("ignored_arguments", ignored) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::api::Toolbox;
+
+    #[test]
+    fn an_argument_has_one_type_in_all_of_a_tools_actions() {
+        for tool in Toolbox::all().tools() {
+            let published = tool.schema();
+            for field in tool.actions.iter().flat_map(|action| &action.fields) {
+                let (own, shared) = (field.shape.publish(), &published["properties"][&field.name]);
+                assert_eq!(
+                    (&own["type"], &own["enum"]),
+                    (&shared["type"], &shared["enum"]),
+                    "{} {}",
+                    tool.name,
+                    field.name
+                );
+            }
+        }
+    }
+}

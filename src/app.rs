@@ -1,0 +1,38 @@
+//! What one process shares among its calls.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::config::Config;
+use crate::error::Result;
+use crate::store::Store;
+
+/// How long a stopping process lets its jobs run before it hands them to the next process.
+const GRACE: Duration = Duration::from_secs(2);
+
+pub struct App {
+    pub config: Config,
+    pub store: Store,
+    /// Background work that this process has taken on.
+    pub jobs: TaskTracker,
+    pub stopping: CancellationToken,
+}
+
+impl App {
+    pub fn open(config: Config) -> Result<Arc<Self>> {
+        let store = Store::open(&config.location, config.data_key.clone())?;
+        let jobs = TaskTracker::new();
+        // A closed tracker still takes tasks; closing only lets `wait` return when it is empty.
+        jobs.close();
+        Ok(Arc::new(Self { config, store, jobs, stopping: CancellationToken::new() }))
+    }
+
+    pub async fn stop(&self) {
+        drop(tokio::time::timeout(GRACE, self.jobs.wait()).await);
+        self.stopping.cancel();
+        self.jobs.wait().await;
+    }
+}

@@ -1,0 +1,172 @@
+//! The actions of `analyze`: starting a run, waiting for it, and reading its result.
+
+use std::time::Duration;
+
+use rusqlite::Connection;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use tokio::time::Instant;
+
+use super::lifecycle::Which;
+use super::{Deliberation, DeliberationId, job};
+use crate::call::{Call, Caller, Detail, Reply};
+use crate::error::{Error, Result};
+use crate::opinion::Findings;
+use crate::store::{Sql, SubjectId, Tx, jobs, log};
+use crate::time::Timestamp;
+
+/// Clients commonly give up on a call after a minute.
+const MAX_WAIT_SECONDS: f64 = 50.0;
+const ALL_ROUNDS: i64 = -1;
+
+#[derive(Serialize)]
+pub struct Analysis<'a> {
+    pub deliberation_id: &'a str,
+    pub round_number: u64,
+    #[serde(flatten)]
+    pub findings: &'a Findings,
+    pub analyzed_at: Timestamp,
+}
+
+/// The analysis of `round`, or the latest, as a `T`.
+pub fn stored<T: DeserializeOwned>(db: &Connection, subject: SubjectId, round: Option<u64>) -> Result<Option<T>> {
+    #[derive(Deserialize)]
+    struct Payload<T> {
+        analysis: T,
+    }
+    let sql = "SELECT seq FROM analyses WHERE subject = ? AND round = coalesce(?, round) ORDER BY round DESC";
+    let seq = db.lookup(sql, (subject, round))?;
+    seq.map(|seq| Ok(log::payload::<Payload<T>>(db, subject, seq)?.analysis)).transpose()
+}
+
+/// The steps that the latest analysis says it took.
+pub fn analysis_decisions(db: &Connection, subject: SubjectId) -> Result<Vec<Value>> {
+    #[derive(Default, Deserialize)]
+    struct Steps {
+        #[serde(default)]
+        audit_log: Vec<Value>,
+    }
+    Ok(stored::<Steps>(db, subject, None)?.unwrap_or_default().audit_log)
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+struct Waiting {
+    /// Wait this long for the result, up to 50
+    #[schemars(range(min = 0))]
+    wait_seconds: Option<f64>,
+    detail: Option<Detail>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Run {
+    deliberation_id: DeliberationId,
+    #[serde(flatten)]
+    waiting: Waiting,
+}
+
+pub async fn run(call: Call, Run { deliberation_id, waiting }: Run) -> Result<Reply> {
+    let id = deliberation_id.clone();
+    let (lease, round) = call
+        .write(move |tx, caller| {
+            let deliberation = Deliberation::find(tx, caller, &id)?;
+            deliberation.require_open("a new analysis")?;
+            Ok((jobs::start(tx, deliberation.subject(), &caller.actor(), job::FIRST_STAGE)?, deliberation.round))
+        })
+        .await?;
+    job::spawn(&call.app, lease);
+    if waiting.wait_seconds.is_some_and(|seconds| seconds > 0.0) {
+        return get_result(call, GetResult { deliberation_id, round: Some(round as i64), waiting }).await;
+    }
+    let reply =
+        Reply::status("analysis started").with("deliberation_id", deliberation_id.0).with("round_number", round);
+    Ok(reply.next("Call `analyze get_result` with `wait_seconds`."))
+}
+
+#[derive(Clone, Deserialize, JsonSchema)]
+pub struct GetResult {
+    deliberation_id: DeliberationId,
+    /// Default the latest; -1 for all
+    #[schemars(range(min = -1))]
+    round: Option<i64>,
+    #[serde(flatten)]
+    waiting: Waiting,
+}
+
+/// The result may come from another process, so waiting means looking again.
+pub async fn get_result(call: Call, args: GetResult) -> Result<Reply> {
+    let patience = Duration::from_secs_f64(args.waiting.wait_seconds.unwrap_or(0.0).min(MAX_WAIT_SECONDS));
+    let deadline = Instant::now() + patience;
+    let mut pause = Duration::from_millis(5);
+    let mut reported = String::new();
+    loop {
+        let asked = args.clone();
+        let (reply, stage) = call.read(move |db, caller| look(db, caller, &asked)).await?;
+        let Some(stage) = stage.filter(|_| Instant::now() < deadline) else { return Ok(reply) };
+        if stage != reported {
+            call.report(&stage);
+            reported = stage;
+        }
+        job::resume_abandoned(&call.app).await;
+        tokio::select! {
+            () = tokio::time::sleep_until(deadline.min(Instant::now() + pause)) => {}
+            () = call.cancelled.cancelled() => return Ok(reply),
+            () = call.app.stopping.cancelled() => return Ok(reply),
+        }
+        pause = (pause * 2).min(Duration::from_millis(200));
+    }
+}
+
+/// The answer as things stand, and the stage of the run that would change it.
+fn look(db: &Connection, caller: &Caller, args: &GetResult) -> Result<(Reply, Option<String>)> {
+    let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
+    let (subject, detail) = (deliberation.subject(), args.waiting.detail);
+    let stage = deliberation.running_job().map(|job| job.stage.clone());
+    if args.round == Some(ALL_ROUNDS) {
+        let rounds = (1..deliberation.round).filter_map(|round| stored::<Value>(db, subject, Some(round)).transpose());
+        return Ok((Reply::list(rounds.collect::<Result<_>>()?)?.in_detail(detail), stage));
+    }
+    let round = args.round.filter(|round| *round > 0).map(i64::unsigned_abs);
+    let answer = |status: &str, message: &str| {
+        Reply::object(json!({
+            "status": status,
+            "deliberation_id": deliberation.id(),
+            "deliberation_status": deliberation.status(),
+            "round_number": round.unwrap_or(deliberation.round),
+            "message": message,
+        }))
+    };
+    // While the current round has a run, the round before it must not pass for the latest.
+    if let Some(job) = deliberation.job.as_ref().filter(|_| round.is_none_or(|round| round == deliberation.round)) {
+        let reply = match &job.failure {
+            Some(failure) => {
+                answer("failed", failure)?.next("`analyze run` tries again; `round` reads an earlier result.")
+            }
+            None => answer("pending", "the analysis is running")?
+                .with("analysis_status", job.stage.as_str())
+                .next("Call `analyze get_result` with `wait_seconds`."),
+        };
+        return Ok((reply, stage));
+    }
+    let reply = match stored::<Value>(db, subject, round)? {
+        Some(analysis) => Reply::object(analysis)?
+            .next("Each agent reads `participate get_context`, then submits and votes again; or `deliberation close` ends it.")
+            .in_detail(detail),
+        None => answer("not_started", "this round has not been analysed")?.next("Call `analyze run`."),
+    };
+    Ok((reply, None))
+}
+
+pub fn cancel(tx: &Tx, caller: &Caller, args: Which) -> Result<Reply> {
+    let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
+    if deliberation.running_job().is_none() {
+        return Err(Error::new(
+            "not_analyzing",
+            "no analysis is running",
+            "`analyze get_result` shows the latest result.",
+        ));
+    }
+    jobs::fail(tx, deliberation.subject(), "the analysis was cancelled")?;
+    Ok(Reply::status("analysis cancelled").next("The deliberation is open again, in the same round."))
+}

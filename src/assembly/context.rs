@@ -1,0 +1,141 @@
+//! `get_context`: the latest analysis as one agent needs it, and the rule that an agent reads it
+//! before speaking in a later round.
+
+use std::collections::BTreeMap;
+
+use rusqlite::Connection;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+use super::{Deliberation, DeliberationId, analysis};
+use crate::call::{AgentName, Call, Detail, Reply};
+use crate::error::{Error, Result};
+use crate::opinion::{Crux, Findings};
+use crate::store::Sql;
+
+/// An agent who is unclear on this share of the cruxes might be won over.
+const SWING_SHARE: f64 = 0.4;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct GetContext {
+    deliberation_id: DeliberationId,
+    agent_id: AgentName,
+    detail: Option<Detail>,
+}
+
+pub async fn get_context(call: Call, args: GetContext) -> Result<Reply> {
+    let agent_id = call.caller.agent(&args.agent_id)?;
+    let reader = agent_id.clone();
+    let (reply, unnoted) = call
+        .read(move |db, caller| {
+            let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
+            let findings: Findings = analysis::stored(db, deliberation.subject(), None)?.ok_or_else(|| {
+                Error::new("no_analysis", "there is no analysis yet", "Call `analyze run` once the agents have voted.")
+            })?;
+            let reply = Reply::object(context(&findings, &reader))?
+                .with("round_number", deliberation.round)
+                .next("Answer a crux or offer a compromise with `participate submit_position`, then vote again.");
+            let unnoted = !has_read(db, &deliberation, &reader)?;
+            Ok((reply.in_detail(args.detail), unnoted.then_some((deliberation.subject(), deliberation.round))))
+        })
+        .await?;
+    if let Some((subject, round)) = unnoted {
+        let noted =
+            call.write(move |tx, _| tx.run("REPLACE INTO context_reads VALUES (?, ?, ?)", (subject, agent_id, round)));
+        // Reading must work while writing does not; `submit_position` will report that fault.
+        if let Err(error) = noted.await {
+            tracing::warn!("cannot note that a context was read: {}", error.message);
+        }
+    }
+    Ok(reply)
+}
+
+fn has_read(db: &Connection, deliberation: &Deliberation, agent_id: &str) -> Result<bool> {
+    let sql = "SELECT 1 FROM context_reads WHERE subject = ? AND agent_id = ? AND round = ?";
+    db.exists(sql, (deliberation.subject(), agent_id, deliberation.round))
+}
+
+pub fn require_read(db: &Connection, deliberation: &Deliberation, agent_id: &str) -> Result<()> {
+    if deliberation.round == 1 || has_read(db, deliberation, agent_id)? {
+        return Ok(());
+    }
+    Err(Error::new(
+        "context_required",
+        format!("an agent must call get_context before it submits a position in round {}", deliberation.round),
+        "Call `participate get_context` with this agent_id, then submit again.",
+    ))
+}
+
+#[derive(Debug, Default, Serialize)]
+struct Alignment<'a> {
+    agent_id: &'a str,
+    alignment_score: f64,
+    shared_cruxes: u32,
+    agree_cruxes: u32,
+}
+
+/// The agent's own side of a crux and the other one, if it takes a side.
+fn sides<'a>(crux: &'a Crux, agent: &str) -> Option<(&'a [String], &'a [String])> {
+    let (agree, disagree) = (&crux.agree_agents[..], &crux.disagree_agents[..]);
+    [(agree, disagree), (disagree, agree)].into_iter().find(|(own, _)| own.iter().any(|member| member == agent))
+}
+
+/// Everyone who takes a side on a crux that `agent` does, most aligned first.
+fn alignments<'a>(cruxes: &'a [Crux], agent: &str) -> Vec<Alignment<'a>> {
+    let mut others = BTreeMap::<&str, Alignment>::new();
+    for (own, opposed) in cruxes.iter().filter_map(|crux| sides(crux, agent)) {
+        for (side, agrees) in [(own, 1), (opposed, 0)] {
+            for agent_id in side.iter().filter(|other| *other != agent) {
+                let other = others.entry(agent_id).or_insert(Alignment { agent_id, ..Alignment::default() });
+                other.shared_cruxes += 1;
+                other.agree_cruxes += agrees;
+                other.alignment_score =
+                    (100.0 * f64::from(other.agree_cruxes) / f64::from(other.shared_cruxes)).round() / 100.0;
+            }
+        }
+    }
+    let mut ranked: Vec<_> = others.into_values().collect();
+    ranked.sort_by(|a, b| b.alignment_score.total_cmp(&a.alignment_score).then(b.shared_cruxes.cmp(&a.shared_cruxes)));
+    ranked
+}
+
+fn swing_agents<'a>(cruxes: &'a [Crux], agent: &str) -> Vec<&'a str> {
+    let mut unclear = BTreeMap::<&str, u32>::new();
+    for other in cruxes.iter().flat_map(|crux| &crux.no_clear_position).filter(|other| *other != agent) {
+        *unclear.entry(other).or_default() += 1;
+    }
+    unclear
+        .into_iter()
+        .filter(|(_, times)| f64::from(*times) / cruxes.len() as f64 >= SWING_SHARE)
+        .map(|(other, _)| other)
+        .collect()
+}
+
+fn context(findings: &Findings, agent: &str) -> Value {
+    let cluster = findings.clusters.iter().find(|cluster| cluster.agent_ids.iter().any(|member| member == agent));
+    let alignments = alignments(&findings.cruxes, agent);
+    let scores: BTreeMap<&str, f64> = alignments.iter().map(|other| (other.agent_id, other.alignment_score)).collect();
+    let mut allies: Vec<&str> = cluster
+        .iter()
+        .flat_map(|cluster| &cluster.agent_ids)
+        .map(String::as_str)
+        .filter(|ally| *ally != agent)
+        .collect();
+    allies.sort_by(|a, b| scores.get(b).unwrap_or(&0.0).total_cmp(scores.get(a).unwrap_or(&0.0)));
+    let opponents = alignments.iter().rev().filter(|other| other.agree_cruxes < other.shared_cruxes);
+    json!({
+        "agent_id": agent,
+        "cluster_id": cluster.map(|cluster| cluster.cluster_id),
+        "coordinates": findings.coordinates.get(agent),
+        "nearest_allies": allies,
+        "biggest_disagreements_with": opponents.map(|other| other.agent_id).collect::<Vec<_>>(),
+        "relevant_cruxes": findings.cruxes.iter().filter(|crux| sides(crux, agent).is_some()).collect::<Vec<_>>(),
+        "alignment_scores": alignments,
+        "swing_agents": swing_agents(&findings.cruxes, agent),
+        "consensus_statements": findings.consensus_statements,
+        "bridging_statements": findings.bridging_statements,
+        "topic_summaries": findings.topic_summaries,
+        "integrity_warnings": findings.integrity_warnings,
+    })
+}

@@ -1,0 +1,335 @@
+//! The entries of a deliberation, and what each does to the tables.
+//!
+//! Old logs must replay to the same rows for ever. So a field may be added, with a default, but
+//! none may change its meaning, and JSON goes into a table only as the text that was logged.
+
+use std::collections::HashMap;
+
+use rusqlite::Connection;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use super::deliberation::Purpose;
+use super::is_false;
+use crate::access::{self, Kind, Opening};
+use crate::error::Result;
+use crate::store::log::Replay;
+use crate::store::{Event, Sql, Stamp, SubjectId};
+
+pub const EVENTS: &[Replay] = &[
+    Replay::of::<Created>(),
+    Replay::of::<Submitted>(),
+    Replay::of::<Published>(),
+    Replay::of::<Voted>(),
+    Replay::of::<Withdrew>(),
+    Replay::of::<VotesImported>(),
+    Replay::of::<ImportFinished>(),
+    Replay::of::<Analysed>(),
+    Replay::of::<Closed>(),
+    Replay::of::<Deleted>(),
+];
+
+/// The tool and action that make an entry of this kind.
+pub fn method_of(kind: &str) -> &str {
+    match kind {
+        Created::KIND => "deliberation:create",
+        Closed::KIND => "deliberation:close",
+        Deleted::KIND => "deliberation:delete",
+        Submitted::KIND => "participate:submit_position",
+        Published::KIND => "participate:publish_position",
+        Voted::KIND => "participate:vote",
+        Withdrew::KIND => "participate:withdraw",
+        Analysed::KIND => "analyze:run",
+        other => other,
+    }
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Created {
+    pub deliberation_id: String,
+    pub topic: String,
+    pub description: String,
+    #[serde(rename = "type")]
+    pub purpose: Option<Purpose>,
+    pub max_participants: Option<u64>,
+    pub rules: Option<Map<String, Value>>,
+    pub group_id: Option<String>,
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    /// The format that it is being imported from. It stays unlisted until `ImportFinished`.
+    pub imported_from: Option<String>,
+}
+
+impl Event for Created {
+    const KIND: &str = "create";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        let opening = Opening {
+            kind: Kind::Deliberation,
+            id: &self.deliberation_id,
+            title: &self.topic,
+            reference: self.reference.as_deref(),
+            status: if self.imported_from.is_some() { "importing" } else { "open" },
+        };
+        opening.apply(db, stamp)?;
+        db.run("INSERT INTO deliberations (subject, group_id) VALUES (?, ?)", (stamp.subject, &self.group_id)).map(drop)
+    }
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Submitted {
+    pub position_id: String,
+    pub agent_id: String,
+    pub content: String,
+    pub round_number: u64,
+    pub model_family: Option<String>,
+    pub group: Option<String>,
+    pub conviction: Option<f64>,
+    pub reservation: Option<String>,
+    pub interests: Option<String>,
+    pub on_behalf_of: Option<String>,
+    pub metadata: Option<Map<String, Value>>,
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub draft: bool,
+    /// Rejected by the moderators of an imported conversation: never shown, but its votes shape the map.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub hidden: bool,
+}
+
+impl Event for Submitted {
+    const KIND: &str = "submit_position";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        let state = if self.hidden {
+            "hidden"
+        } else if self.draft {
+            "draft"
+        } else {
+            "published"
+        };
+        let author = enrol(db, stamp.subject, &self.agent_id)?;
+        db.run(
+            "INSERT INTO positions
+             VALUES (?1, (SELECT coalesce(max(position) + 1, 0) FROM positions WHERE subject = ?1), ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
+            (stamp.subject, &self.position_id, author, self.round_number, &self.group, state, stamp.seq, stamp.at),
+        )?;
+        if state != "published" {
+            access::withhold(db, stamp.subject, stamp.seq, state)?;
+        }
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Published {
+    pub position_id: String,
+    pub agent_id: String,
+}
+
+impl Event for Published {
+    const KIND: &str = "publish_position";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        let seq = db.value(
+            "UPDATE positions SET state = 'published' WHERE position_id = ? RETURNING seq",
+            [&self.position_id],
+        )?;
+        access::disclose(db, stamp.subject, seq)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Voted {
+    pub agent_id: String,
+    pub position_id: String,
+    pub value: i8,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub criterion_id: String,
+    #[serde(flatten)]
+    pub annotations: Annotations,
+}
+
+/// What a vote says beside its value. It is read from the log, to keep the votes' rows small.
+#[serde_with::skip_serializing_none]
+#[derive(Default, PartialEq, Serialize, Deserialize)]
+pub struct Annotations {
+    pub qualifier: Option<String>,
+    pub caveat: Option<String>,
+}
+
+impl Event for Voted {
+    const KIND: &str = "vote";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        let (position, agent) = (position_number(db, &self.position_id)?, enrol(db, stamp.subject, &self.agent_id)?);
+        let annotated = self.annotations != Annotations::default();
+        let row = (stamp.subject, position, agent, &self.criterion_id, self.value, annotated, stamp.seq, stamp.at);
+        if db.run("INSERT OR IGNORE INTO votes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)? == 1 {
+            return count_votes(db, stamp.subject, 1);
+        }
+        db.run("REPLACE INTO votes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row).map(drop)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Withdrew {
+    pub agent_id: String,
+}
+
+impl Event for Withdrew {
+    const KIND: &str = "withdraw";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        let subject = stamp.subject;
+        let agent: u64 = db.value(
+            "UPDATE agents SET active = 0 WHERE subject = ? AND agent_id = ? RETURNING agent",
+            (subject, &self.agent_id),
+        )?;
+        let entries = db.all(
+            "UPDATE positions SET state = 'withdrawn' WHERE subject = ? AND author = ? AND state != 'hidden' RETURNING seq",
+            (subject, agent),
+            |row| row.get(0),
+        )?;
+        entries.into_iter().try_for_each(|seq| access::withhold(db, subject, seq, "draft"))?;
+        let removed = db.run(
+            "DELETE FROM votes
+             WHERE subject = ?1 AND agent = ?2 AND position IN (SELECT position FROM positions WHERE subject = ?1)",
+            (subject, agent),
+        )?;
+        count_votes(db, subject, -(removed as i64))
+    }
+}
+
+/// One slice of an import's votes.
+#[derive(Default, Serialize, Deserialize)]
+pub struct VotesImported {
+    pub positions: Vec<Voters>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Voters {
+    pub position_id: String,
+    pub agree: Vec<String>,
+    pub disagree: Vec<String>,
+    pub pass: Vec<String>,
+}
+
+impl Event for VotesImported {
+    const KIND: &str = "import_votes";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        let mut insert = db.prepare_cached("INSERT INTO votes VALUES (?, ?, ?, '', ?, 0, ?, ?)")?;
+        let mut numbers = HashMap::new();
+        let mut added = 0;
+        for Voters { position_id, agree, disagree, pass } in &self.positions {
+            let position = position_number(db, position_id)?;
+            for (value, voters) in [(1, agree), (-1, disagree), (0, pass)] {
+                for voter in voters {
+                    let agent =
+                        numbers.get(voter).map_or_else(|| enrol(db, stamp.subject, voter), |known| Ok(*known))?;
+                    numbers.insert(voter, agent);
+                    added += insert.execute((stamp.subject, position, agent, value, stamp.seq, stamp.at))?;
+                }
+            }
+        }
+        count_votes(db, stamp.subject, added as i64)
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ImportFinished {
+    pub agents: usize,
+    pub positions: usize,
+    pub hidden_positions: usize,
+    pub votes: usize,
+}
+
+impl Event for ImportFinished {
+    const KIND: &str = "finish_import";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        access::set_status(db, stamp, "open")
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Analysed {
+    pub round_number: u64,
+    pub headline: Box<RawValue>,
+    pub resolution: Option<Box<RawValue>>,
+    pub analysis: Box<RawValue>,
+}
+
+impl Event for Analysed {
+    const KIND: &str = "analysis";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        db.run(
+            "REPLACE INTO analyses VALUES (?, ?, ?, ?)",
+            (stamp.subject, self.round_number, stamp.seq, self.headline.get()),
+        )?;
+        db.run("UPDATE deliberations SET round = ? + 1 WHERE subject = ?", (self.round_number, stamp.subject))?;
+        set_resolution(db, stamp.subject, self.resolution.as_deref())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Closed {
+    pub resolution: Option<Box<RawValue>>,
+}
+
+impl Event for Closed {
+    const KIND: &str = "close";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        access::set_status(db, stamp, "closed")?;
+        set_resolution(db, stamp.subject, self.resolution.as_deref())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Deleted {}
+
+impl Event for Deleted {
+    const KIND: &str = "delete";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        access::set_status(db, stamp, "deleted")
+    }
+}
+
+/// The agent's number in the deliberation, which it joins or rejoins by acting.
+fn enrol(db: &Connection, subject: SubjectId, agent_id: &str) -> Result<u64> {
+    let known =
+        db.lookup("SELECT agent FROM agents WHERE subject = ? AND agent_id = ? AND active", (subject, agent_id))?;
+    known.map_or_else(
+        || {
+            db.value(
+                "INSERT INTO agents (subject, agent, agent_id)
+                 VALUES (?1, (SELECT coalesce(max(agent) + 1, 0) FROM agents WHERE subject = ?1), ?2)
+                 ON CONFLICT (subject, agent_id) DO UPDATE SET active = 1 RETURNING agent",
+                (subject, agent_id),
+            )
+        },
+        Ok,
+    )
+}
+
+fn position_number(db: &Connection, position_id: &str) -> Result<u64> {
+    db.value("SELECT position FROM positions WHERE position_id = ?", [position_id])
+}
+
+fn count_votes(db: &Connection, subject: SubjectId, change: i64) -> Result<()> {
+    db.run("UPDATE deliberations SET vote_count = vote_count + ? WHERE subject = ?", (change, subject)).map(drop)
+}
+
+fn set_resolution(db: &Connection, subject: SubjectId, resolution: Option<&RawValue>) -> Result<()> {
+    match resolution {
+        Some(resolution) => db.run("REPLACE INTO resolutions VALUES (?, ?)", (subject, resolution.get())),
+        None => db.run("DELETE FROM resolutions WHERE subject = ?", [subject]),
+    }
+    .map(drop)
+}

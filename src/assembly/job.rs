@@ -1,0 +1,114 @@
+//! Runs an analysis as a stored job. No transaction spans it: the deliberation takes no positions
+//! or votes meanwhile, and the result commits only if this process still holds the lease.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::json;
+use serde_json::value::to_raw_value;
+use tokio::sync::watch;
+
+use super::events::Analysed;
+use super::{Analysis, Deliberation, conversation, resolution};
+use crate::app::App;
+use crate::error::{Error, Result};
+use crate::opinion::{self, Cancelled, Conversation, Findings, Settings};
+use crate::store::jobs::{self, Lease};
+use crate::text::excerpt;
+use crate::time::Timestamp;
+
+pub const FIRST_STAGE: &str = "reading";
+const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+pub fn spawn(app: &Arc<App>, lease: Lease) {
+    let app = app.clone();
+    app.clone().jobs.spawn(async move {
+        if let Err(error) = work(&app, lease).await {
+            tracing::warn!("an analysis failed: {}", error.message);
+            // If even this cannot be written, the lease runs out and the job is tried again.
+            drop(app.store.write(move |tx| lease.fail(tx, &error.message)).await);
+        }
+    });
+}
+
+/// Takes over the jobs of processes that have stopped.
+pub async fn resume_abandoned(app: &Arc<App>) {
+    let claim = async {
+        let any = app.store.read(|db| jobs::any_abandoned(db, Timestamp::now())).await?;
+        if any { app.store.write(jobs::claim_abandoned).await } else { Ok(Vec::new()) }
+    };
+    match claim.await {
+        Ok(leases) => leases.into_iter().for_each(|lease| spawn(app, lease)),
+        Err(error) => tracing::debug!("cannot resume jobs: {}", error.message),
+    }
+}
+
+async fn work(app: &App, lease: Lease) -> Result<()> {
+    // Dropping `stage` is what tells the computation to stop.
+    let (report, stage) = watch::channel(FIRST_STAGE);
+    let outcome = tokio::select! {
+        outcome = compute(app, lease, report) => outcome?,
+        () = keep_lease(app, lease, stage) => return Ok(()),
+        () = app.stopping.cancelled() => return app.store.write(move |tx| lease.release(tx)).await,
+        () = tokio::time::sleep(TIME_LIMIT) => {
+            return Err(Error::limit("30 minutes for one analysis", "Run it again."));
+        }
+    };
+    let (subject, analysed) = outcome;
+    app.store
+        .write(move |tx| lease.finish(tx)?.map_or(Ok(()), |actor| tx.append(&subject, &actor, &analysed).map(drop)))
+        .await
+}
+
+/// Returns when the job was cancelled or taken over.
+async fn keep_lease(app: &App, lease: Lease, stage: watch::Receiver<&'static str>) {
+    loop {
+        tokio::time::sleep(jobs::RENEWAL).await;
+        let stage = *stage.borrow();
+        if app.store.write(move |tx| lease.renew(tx, stage)).await == Ok(false) {
+            return;
+        }
+    }
+}
+
+/// The subject's name and the entry to log there.
+async fn compute(app: &App, lease: Lease, report: watch::Sender<&'static str>) -> Result<(String, Analysed)> {
+    let (deliberation, conversation) = app
+        .store
+        .read(move |db| {
+            let deliberation = Deliberation::of_subject(db, lease.subject)?;
+            conversation::load(db, &deliberation).map(|conversation| (deliberation, conversation))
+        })
+        .await?;
+    tokio::task::spawn_blocking(move || {
+        let settings = Settings { consensus_threshold: deliberation.consensus_threshold() };
+        let findings =
+            opinion::analyze(&conversation, &settings, &mut |stage| report.send(stage.name()).map_err(|_| Cancelled))
+                .map_err(|Cancelled| Error::internal("the analysis was stopped"))?;
+        Ok((deliberation.decision.subject_name(), entry(&deliberation, &conversation, &findings)?))
+    })
+    .await?
+}
+
+fn entry(deliberation: &Deliberation, conversation: &Conversation, findings: &Findings) -> Result<Analysed> {
+    let (round_number, analyzed_at) = (deliberation.round, Timestamp::now());
+    let headline = json!({
+        "round_number": round_number,
+        "engine": findings.engine,
+        "analyzed_at": analyzed_at,
+        "cluster_sizes": findings.clusters.iter().map(|cluster| cluster.size).collect::<Vec<_>>(),
+        "crux_count": findings.cruxes.len(),
+        "consensus_count": findings.consensus_statements.len(),
+        "bridging_count": findings.bridging_statements.len(),
+        "top_crux": findings.cruxes.first().map(|crux| excerpt(&crux.crux_claim, 300)),
+        "top_consensus": findings.consensus_statements.first().map(|statement| excerpt(&statement.content, 300)),
+        "confidence": findings.confidence,
+        "recommended_action": findings.recommended_action,
+    });
+    Ok(Analysed {
+        round_number,
+        headline: to_raw_value(&headline)?,
+        resolution: resolution::of(conversation, deliberation, analyzed_at)?,
+        analysis: to_raw_value(&Analysis { deliberation_id: deliberation.id(), round_number, findings, analyzed_at })?,
+    })
+}

@@ -1,0 +1,32 @@
+//! Deliberations: an open question, worked out in rounds of positions, votes and analysis.
+//!
+//! Each file holds the actions on one thing. An action checks the rules and appends an event from
+//! `events`, which alone writes the tables.
+
+pub mod analysis;
+mod contents;
+pub mod context;
+mod conversation;
+pub mod deliberation;
+pub mod events;
+pub mod job;
+pub mod lifecycle;
+pub mod position;
+mod resolution;
+pub mod vote;
+
+pub use analysis::{Analysis, analysis_decisions};
+pub use contents::contents;
+pub use deliberation::{Deliberation, DeliberationId};
+pub use events::{EVENTS, method_of};
+
+/// Whether the deliberation in `decisions d` has a position by someone else on which its
+/// participant `:agent` has not voted.
+pub const AWAITS_AGENT: &str = "EXISTS (
+    SELECT 1 FROM agents a JOIN positions p USING (subject)
+    WHERE a.subject = d.subject AND a.agent_id = :agent AND a.active AND p.state = 'published' AND p.author != a.agent
+    AND NOT EXISTS (SELECT 1 FROM votes v WHERE (v.subject, v.position, v.agent) = (p.subject, p.position, a.agent)))";
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}

@@ -1,0 +1,82 @@
+//! A tool's result: one object, and the text block that goes with it.
+
+use serde::Serialize;
+use serde_json::{Map, Value};
+
+use super::Window;
+use super::summary::{Detail, summarise};
+use crate::error::{Error, Result};
+use crate::store::Stamp;
+
+#[derive(Debug)]
+pub struct Reply {
+    fields: Map<String, Value>,
+    text: TextForm,
+}
+
+/// What the text block holds, for clients that read nothing else.
+#[derive(Debug)]
+enum TextForm {
+    Object,
+    Items,
+    Status,
+}
+
+impl Reply {
+    pub fn object(value: impl Serialize) -> Result<Self> {
+        match serde_json::to_value(value)? {
+            Value::Object(fields) => Ok(Self { fields, text: TextForm::Object }),
+            _ => Err(Error::internal("a result is not an object")),
+        }
+    }
+
+    pub fn list<T: Serialize>(items: Vec<T>) -> Result<Self> {
+        Ok(Self { fields: Map::new(), text: TextForm::Items }.with("items", serde_json::to_value(items)?))
+    }
+
+    pub fn status(text: impl Into<String>) -> Self {
+        Self { fields: Map::new(), text: TextForm::Status }.with("status", text.into())
+    }
+
+    pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {
+        self.fields.insert(field.to_owned(), value.into());
+        self
+    }
+
+    pub fn paged(self, window: Window) -> Self {
+        let reply = self.with("total", window.total);
+        match window.next_offset() {
+            Some(offset) => reply.with("next_offset", offset),
+            None => reply,
+        }
+    }
+
+    /// Names the entry that a write made, which the writer can later look for in a receipt.
+    pub fn attested(self, stamp: &Stamp) -> Self {
+        self.with("attestation_id", stamp.id.to_string())
+    }
+
+    /// Says in one line what to call next.
+    pub fn next(self, hint: impl Into<String>) -> Self {
+        self.with("next", hint.into())
+    }
+
+    pub fn in_detail(self, detail: Option<Detail>) -> Self {
+        match detail {
+            Some(Detail::Summary) => Self { fields: summarise(self.fields), ..self },
+            Some(Detail::Full) | None => self,
+        }
+    }
+
+    pub fn text(&self) -> String {
+        match self.text {
+            TextForm::Object => serde_json::to_string(&self.fields).expect("JSON values serialise"),
+            TextForm::Items => self.fields["items"].to_string(),
+            TextForm::Status => self.fields["status"].as_str().unwrap_or_default().to_owned(),
+        }
+    }
+
+    pub fn into_value(self) -> Value {
+        Value::Object(self.fields)
+    }
+}

@@ -1,0 +1,129 @@
+//! `demo`: a whole decision on a sample. The agents' words and votes are scripted; everything
+//! else goes through the same tools that real agents call.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::call::call_tool;
+use super::output::{print, print_json};
+use super::{Globals, verify};
+use crate::app::App;
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::opinion;
+use crate::record::{self, Expectations};
+
+#[derive(Deserialize)]
+struct Sample {
+    topic: String,
+    description: String,
+    agents: Vec<String>,
+    rounds: Vec<Vec<Line>>,
+}
+
+#[derive(Deserialize)]
+struct Line {
+    by: String,
+    says: String,
+    /// In the order of `agents`.
+    votes: Vec<i8>,
+}
+
+struct Demo {
+    app: Arc<App>,
+    sample: Sample,
+    quiet: bool,
+}
+
+pub async fn run(globals: &Globals) -> Result<()> {
+    let scratch = tempfile::tempdir().map_err(Error::internal)?;
+    let database = globals.db.clone().unwrap_or_else(|| scratch.path().join("demo.db"));
+    let demo = Demo {
+        app: App::open(Config::load(Some(database))?)?,
+        sample: serde_json::from_str(include_str!("../../assets/demo.json"))?,
+        quiet: globals.json,
+    };
+    let id = demo.deliberate().await?;
+    let verified = demo.prove(&id).await?;
+    if globals.json {
+        return print_json(&json!({"ok": true, "deliberation_id": id, "verified": verified}));
+    }
+    match &globals.db {
+        Some(database) => {
+            print(format_args!("\nSee the receipt with:\n  gemotd --db {} receipt {id}", database.display()))
+        }
+        None => print(
+            "\nNothing was kept. Add `--db demo.db` to keep it, or connect your own agents:\n  claude mcp add gemotd -- gemotd serve",
+        ),
+    }
+}
+
+impl Demo {
+    fn say(&self, text: impl Display) -> Result<()> {
+        if self.quiet { Ok(()) } else { print(text) }
+    }
+
+    async fn call(&self, tool: &str, arguments: Value) -> Result<Value> {
+        call_tool(&self.app, tool, arguments).await
+    }
+
+    async fn deliberate(&self) -> Result<String> {
+        let Sample { topic, description, agents, rounds } = &self.sample;
+        self.say(format_args!(
+            "{topic}\n{description}\n{} scripted agents take part: {}.",
+            agents.len(),
+            agents.join(", ")
+        ))?;
+        let created =
+            self.call("deliberation", json!({"action": "create", "topic": topic, "description": description})).await?;
+        let id: String = serde_json::from_value(created["deliberation_id"].clone())?;
+        for (round, lines) in (1..).zip(rounds) {
+            self.say(format_args!("\n== Round {round}: positions and votes =="))?;
+            self.speak_and_vote(&id, round, lines).await?;
+            if round < rounds.len() {
+                let analysis =
+                    self.call("analyze", json!({"action": "run", "deliberation_id": id, "wait_seconds": 50})).await?;
+                self.say(format_args!(
+                    "\n== Analysis ==\n{}",
+                    opinion::report(&serde_json::from_value(analysis)?).trim_end()
+                ))?;
+            }
+        }
+        self.call("deliberation", json!({"action": "close", "deliberation_id": id})).await?;
+        Ok(id)
+    }
+
+    async fn speak_and_vote(&self, id: &str, round: usize, lines: &[Line]) -> Result<()> {
+        let mut position_ids = Vec::new();
+        for Line { by, says, votes } in lines {
+            if round > 1 {
+                self.call("participate", json!({"action": "get_context", "deliberation_id": id, "agent_id": by}))
+                    .await?;
+            }
+            let submit = json!({"action": "submit_position", "deliberation_id": id, "agent_id": by, "content": says});
+            position_ids.push(self.call("participate", submit).await?["position_id"].take());
+            let side = |sign| votes.iter().filter(|vote| vote.signum() == sign).count();
+            self.say(format_args!("  {} for, {} against  {by}: {says}", side(1), side(-1)))?;
+        }
+        for (seat, agent) in self.sample.agents.iter().enumerate() {
+            let votes =
+                lines.iter().zip(&position_ids).map(|(line, id)| json!({"position_id": id, "value": line.votes[seat]}));
+            let vote =
+                json!({"action": "vote", "deliberation_id": id, "agent_id": agent, "votes": votes.collect::<Value>()});
+            self.call("participate", vote).await?;
+        }
+        Ok(())
+    }
+
+    async fn prove(&self, id: &str) -> Result<record::Verified> {
+        let receipt = self.call("admin", json!({"action": "get_receipt", "id": id})).await?;
+        let key = self.call("admin", json!({"action": "replica_pubkey"})).await?["public_key_hex"].take();
+        let expected = Expectations { key: Some(serde_json::from_value(key)?), ..Expectations::default() };
+        let verified = record::verify(&receipt.to_string(), &expected).map_err(Error::internal)?;
+        self.say(format_args!("\n== Receipt verified ==\n{}", verify::describe(&verified)))?;
+        Ok(verified)
+    }
+}

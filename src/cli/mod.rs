@@ -1,0 +1,124 @@
+//! The command line. Results go to stdout, and progress and logs to stderr. The exit status is 0
+//! when done, 1 when refused or failed, and 2 for wrong usage.
+
+mod call;
+mod demo;
+mod output;
+mod polis;
+mod record;
+mod serve;
+mod verify;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use clap::{Parser, Subcommand};
+use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::prelude::*;
+
+use crate::app::App;
+use crate::config::{self, Config, Location};
+use crate::error::{Error, Result};
+
+#[derive(Parser)]
+#[command(version, about, after_help = "Start with `gemotd demo`.")]
+struct Cli {
+    #[command(flatten)]
+    globals: Globals,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Args)]
+struct Globals {
+    /// The database file, or :memory: to keep nothing [default: GEMOT_DB, else gemotd/gemotd.db in your data folder]
+    #[arg(long, global = true, value_name = "PATH")]
+    db: Option<PathBuf>,
+    /// Print one JSON document and nothing else
+    #[arg(long, global = true)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a whole decision on a built-in sample, and verify its receipt
+    Demo,
+    /// Serve MCP on stdin and stdout, until stdin closes
+    Serve(serve::Serve),
+    /// Serve MCP over HTTP
+    Http(serve::Http),
+    /// Call one tool and print its result
+    Call(call::CallTool),
+    /// List decisions, newest first
+    List(call::List),
+    /// Find the opinion groups in a Polis export, and store nothing
+    Map(polis::Map),
+    /// Store a conversation from another system as a deliberation
+    #[command(subcommand)]
+    Import(polis::Import),
+    /// Print a decision's receipt
+    Receipt(record::Receipt),
+    /// Check receipts and say what was decided; needs no database
+    Verify(verify::Verify),
+    /// Print the signed state of the log, to keep for `audit --since`
+    Checkpoint,
+    /// Check the whole database against its signed log
+    Audit(record::Audit),
+    /// Write a consistent copy of the database, even while it is in use
+    Backup(record::Backup),
+}
+
+impl Globals {
+    fn open(&self) -> Result<Arc<App>> {
+        App::open(Config::load(self.db.clone())?)
+    }
+
+    /// For commands that would only mislead if a mistyped path gave them a new, empty file.
+    fn open_existing(&self) -> Result<Arc<App>> {
+        let config = Config::load(self.db.clone())?;
+        match &config.location {
+            Location::File(path) if !path.metadata().is_ok_and(|file| file.len() > 0) => Err(Error::new(
+                "no_database",
+                format!("there is no database at {}", path.display()),
+                "Name the file with --db or GEMOT_DB.",
+            )),
+            _ => App::open(config),
+        }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { globals, command } = Cli::parse();
+    start_logging();
+    let json = globals.json || matches!(command, Command::Call(_));
+    let runtime = tokio::runtime::Runtime::new().map_err(Error::internal);
+    runtime
+        .and_then(|runtime| runtime.block_on(run(command, &globals)))
+        .unwrap_or_else(|error| output::report(&error, json))
+}
+
+async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
+    match command {
+        Command::Demo => demo::run(globals).await?,
+        Command::Serve(serve) => serve.run(globals).await?,
+        Command::Http(http) => http.run(globals).await?,
+        Command::Call(call) => call.run(globals).await?,
+        Command::List(list) => list.run(globals).await?,
+        Command::Map(map) => map.run(globals)?,
+        Command::Import(import) => import.run(globals).await?,
+        Command::Receipt(receipt) => receipt.run(globals).await?,
+        Command::Verify(verify) => return verify.run(globals),
+        Command::Checkpoint => record::checkpoint(globals).await?,
+        Command::Audit(audit) => audit.run(globals).await?,
+        Command::Backup(backup) => backup.run(globals).await?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Only our own messages are logged: those of libraries can quote whole requests.
+fn start_logging() {
+    let level = config::variable("LOG_LEVEL").and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
+    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
+    tracing_subscriber::registry().with(lines).with(Targets::new().with_target("gemotd", level)).init();
+}

@@ -1,0 +1,79 @@
+//! Printing, reading the files that users name, and progress bars.
+
+use std::fmt::Display;
+use std::io::{self, Read, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::error::{Error, Result};
+
+/// The code of an error in how the command was typed.
+pub const USAGE: &str = "usage";
+
+pub fn print(text: impl Display) -> Result<()> {
+    match writeln!(io::stdout().lock(), "{text}") {
+        // A reader such as `head` has had enough.
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => written.map_err(|error| file_error("write", Path::new("stdout"), &error)),
+    }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(serde_json::to_string_pretty(value)?)
+}
+
+pub fn report(error: &Error, as_json: bool) -> ExitCode {
+    if as_json {
+        drop(print_json(&json!({"ok": false, "error": error})));
+    }
+    eprintln!("error: {error}");
+    ExitCode::from(if error.code == USAGE { 2 } else { 1 })
+}
+
+pub fn file_error(verb: &str, path: &Path, error: &io::Error) -> Error {
+    Error::new(
+        "file_error",
+        format!("cannot {verb} {}: {error}", path.display()),
+        "Check the path and its permissions.",
+    )
+}
+
+/// Reads a file, or stdin for `-`. A shell's `>` on Windows writes UTF-16 or a byte order mark.
+pub fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = match path.to_str() {
+        Some("-") => io::stdin().read_to_end(&mut bytes),
+        _ => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+    };
+    read.map_err(|error| file_error("read", path, &error))?;
+    let text = match encoding_rs::Encoding::for_bom(&bytes) {
+        Some((encoding, mark)) => {
+            encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).map(Into::into)
+        }
+        None => String::from_utf8(bytes).ok(),
+    };
+    text.ok_or_else(|| {
+        Error::new("malformed", format!("{} is not UTF-8 text", path.display()), "Use the file as gemotd wrote it.")
+    })
+}
+
+/// A bar that is drawn only on a terminal, and erased when dropped.
+pub struct Progress(ProgressBar);
+
+impl Progress {
+    pub fn new(label: &'static str) -> Self {
+        let style = ProgressStyle::with_template("{msg:12} {bar:40} {percent:>3}%").expect("the template is valid");
+        Self(ProgressBar::new(1).with_style(style).with_message(label).with_finish(ProgressFinish::AndClear))
+    }
+
+    pub fn set(&self, done: u64, total: u64) {
+        if self.0.length() != Some(total) {
+            self.0.set_length(total);
+        }
+        self.0.set_position(done);
+    }
+}

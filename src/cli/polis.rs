@@ -1,0 +1,86 @@
+//! The commands that read a Polis export: `map` and `import polis`.
+
+use std::path::{Path, PathBuf};
+
+use super::Globals;
+use super::output::{Progress, file_error, print, print_json};
+use crate::assembly::Analysis;
+use crate::call::{Call, Caller};
+use crate::error::{Error, Result};
+use crate::import::{self, polis};
+use crate::opinion::{self, Cancelled, Settings, Stage};
+use crate::text::one_line;
+use crate::time::Timestamp;
+
+fn read(folder: &Path) -> Result<polis::Export> {
+    let progress = Progress::new("reading");
+    polis::read(folder, &mut |done, total| progress.set(done, total))
+        .map_err(|error| Error::new("bad_export", error.to_string(), "Nothing was stored."))
+}
+
+#[derive(clap::Args)]
+pub struct Map {
+    /// The folder that holds votes.csv and comments.csv
+    dir: PathBuf,
+    /// Also draw the map into this file
+    #[arg(long, value_name = "FILE")]
+    svg: Option<PathBuf>,
+}
+
+impl Map {
+    pub fn run(self, globals: &Globals) -> Result<()> {
+        let export = read(&self.dir)?;
+        let progress = Progress::new("analysing");
+        let findings = opinion::analyze(&export.conversation, &Settings::default(), &mut |stage| {
+            progress.set(stage as u64, Stage::ALL.len() as u64);
+            Ok(())
+        });
+        let findings = findings.map_err(|Cancelled| Error::internal("the analysis was stopped"))?;
+        drop(progress);
+        if let Some(path) = &self.svg {
+            std::fs::write(path, opinion::svg(&findings)).map_err(|error| file_error("write", path, &error))?;
+        }
+        if globals.json {
+            return print_json(&Analysis {
+                deliberation_id: "",
+                round_number: 1,
+                findings: &findings,
+                analyzed_at: Timestamp::now(),
+            });
+        }
+        if let Some(topic) = &export.topic {
+            print(format_args!("{}\n", one_line(topic)))?;
+        }
+        print(opinion::report(&findings).trim_end())
+    }
+}
+
+#[derive(clap::Subcommand)]
+pub enum Import {
+    /// A Polis export
+    Polis {
+        /// The folder that holds votes.csv and comments.csv
+        dir: PathBuf,
+    },
+}
+
+impl Import {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let Self::Polis { dir } = self;
+        let export = read(&dir)?;
+        let call = Call::new(&globals.open()?, Caller::Local);
+        let progress = Progress::new("storing");
+        let stored =
+            import::store_polis(&call, export, move |done, total| progress.set(done, total)).await?.into_value();
+        if globals.json {
+            return print_json(&stored);
+        }
+        let [id, agents, positions, hidden, votes] =
+            ["deliberation_id", "agents", "positions", "hidden_positions", "votes"].map(|field| &stored[field]);
+        print(format_args!(
+            "Imported {agents} agents, {positions} positions ({hidden} of them rejected, and hidden) and {votes} votes.\n\
+             Analyse them with:\n  \
+             gemotd call analyze '{{\"action\":\"run\",\"deliberation_id\":{id},\"wait_seconds\":50,\"detail\":\"summary\"}}'"
+        ))
+    }
+}

@@ -1,0 +1,109 @@
+//! The commands that work on the log: `receipt`, `checkpoint`, `audit` and `backup`.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::Globals;
+use super::output::{Progress, print, print_json, read_text};
+use super::verify::hex_argument;
+use crate::call::{Caller, Reply};
+use crate::config::Location;
+use crate::error::{Error, Result};
+use crate::evidence;
+use crate::record::{PublicKey, PublishedCheckpoint};
+use crate::store::{self, audit, tree};
+use crate::text::count;
+
+#[derive(clap::Args)]
+pub struct Receipt {
+    /// A decision's id, or its subject such as deliberation/ID
+    id: String,
+}
+
+impl Receipt {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let app = globals.open_existing()?;
+        print_json(&app.store.read(move |db| evidence::receipt(db, &Caller::Local, &self.id)).await?)
+    }
+}
+
+pub async fn checkpoint(globals: &Globals) -> Result<()> {
+    print_json(&globals.open()?.store.read(|db| tree::published(db)).await?)
+}
+
+#[derive(clap::Args)]
+pub struct Audit {
+    /// The public key that the log must be signed with
+    #[arg(long, value_name = "HEX", value_parser = hex_argument::<96>)]
+    key: Option<PublicKey>,
+    /// A checkpoint saved earlier, which the log must extend
+    #[arg(long, value_name = "FILE")]
+    since: Option<PathBuf>,
+}
+
+impl Audit {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let since = self.since.as_deref().map(read_checkpoint).transpose()?;
+        let audit = audit::Audit { events: evidence::events_of, key: self.key, since };
+        let progress = Progress::new("replaying");
+        let report = globals
+            .open_existing()?
+            .store
+            .read(move |db| audit.run(db, |done, total| progress.set(done, total)))
+            .await?;
+        if globals.json {
+            return print_json(&Reply::object(&report)?.with("ok", true).into_value());
+        }
+        print(format_args!(
+            "ok: {} in {} match the checkpoint of {}, and every table matches the log.",
+            count(report.entries as usize, "entry"),
+            count(report.subjects as usize, "subject"),
+            report.public_key.origin(),
+        ))?;
+        match report.extends {
+            Some(size) => {
+                print(format_args!("The log extends the saved checkpoint of {}.", count(size as usize, "entry")))
+            }
+            None => print(
+                "A rollback cannot be seen from the file alone: keep `gemotd checkpoint` elsewhere and pass it with --since.",
+            ),
+        }
+    }
+}
+
+fn read_checkpoint(path: &Path) -> Result<PublishedCheckpoint> {
+    serde_json::from_str(&read_text(path)?).map_err(|error| {
+        Error::new(
+            "malformed",
+            format!("{} is not a checkpoint: {error}", path.display()),
+            "Save one with `gemotd checkpoint > FILE`.",
+        )
+    })
+}
+
+#[derive(clap::Args)]
+pub struct Backup {
+    /// The new file to write
+    file: PathBuf,
+}
+
+impl Backup {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let app = globals.open_existing()?;
+        let target = self.file.clone();
+        app.store.read(move |db| db.back_up(&target)).await?;
+        let advice = match (&app.config.location, &app.config.data_key) {
+            (Location::File(database), None) => format!(
+                "The key file is needed too, and is not in the copy. Keep {} somewhere safe, and put it at {} to use the copy.",
+                store::key_file(database).display(),
+                store::key_file(&self.file).display(),
+            ),
+            _ => "The data key is needed too, and is not in the copy: keep GEMOT_DATA_KEY, or the key file, somewhere safe.".to_owned(),
+        };
+        if globals.json {
+            return print_json(&json!({"ok": true, "file": self.file.to_string_lossy(), "note": advice}));
+        }
+        print(format_args!("Wrote {}.\n{advice}", self.file.display()))
+    }
+}

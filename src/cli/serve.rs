@@ -1,0 +1,136 @@
+//! The two commands that serve: `serve` and `http`.
+
+use std::io::IsTerminal;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::Globals;
+use crate::api::Toolbox;
+use crate::app::App;
+use crate::assembly;
+use crate::call::Caller;
+use crate::error::{Error, Result};
+use crate::http::{self, DEFAULT_ADDRESS};
+use crate::mcp::{Server, Visitor, stdio};
+
+const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
+
+#[derive(clap::Args)]
+struct Shared {
+    /// The tools to offer: sets or single tools, separated by commas, or `all`
+    #[arg(long, value_name = "LIST", value_parser = Toolbox::select)]
+    tools: Option<Toolbox>,
+    #[command(flatten)]
+    options: http::Options,
+}
+
+#[derive(clap::Args)]
+pub struct Serve {
+    /// Serve HTTP on this address as well
+    #[arg(long, value_name = "ADDR")]
+    http: Option<String>,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+#[derive(clap::Args)]
+pub struct Http {
+    /// HOST:PORT, or :PORT for every interface
+    #[arg(long, default_value = DEFAULT_ADDRESS)]
+    addr: String,
+    #[command(flatten)]
+    shared: Shared,
+}
+
+enum Terminal {
+    /// A client is on stdin and stdout.
+    Client,
+    /// A person started `serve` by hand, and wants to know how to connect.
+    Person,
+    Unused,
+}
+
+impl Serve {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        if std::io::stdin().is_terminal() {
+            return self
+                .shared
+                .serve(globals, Some(self.http.as_deref().unwrap_or(DEFAULT_ADDRESS)), Terminal::Person)
+                .await;
+        }
+        self.shared.serve(globals, self.http.as_deref(), Terminal::Client).await
+    }
+}
+
+impl Http {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        self.shared.serve(globals, Some(&self.addr), Terminal::Unused).await
+    }
+}
+
+impl Shared {
+    async fn serve(self, globals: &Globals, address: Option<&str>, terminal: Terminal) -> Result<()> {
+        let app = globals.open()?;
+        let toolbox = Arc::new(self.tools.unwrap_or_else(Toolbox::all));
+        stop_on_signal(&app).map_err(Error::internal)?;
+        let mut web = None;
+        if let Some(address) = address {
+            let listening = http::listen(&app, &toolbox, address, &self.options).await?;
+            let url = format!("http://{}", listening.address);
+            eprintln!("listening on {url}");
+            if matches!(terminal, Terminal::Person) {
+                let header = if app.config.api_secret.is_some() {
+                    r#" --header "Authorization: Bearer $GEMOT_API_SECRET""#
+                } else {
+                    ""
+                };
+                eprintln!(
+                    "Connect Claude Code with:\n  claude mcp add --transport http gemotd {url}/mcp{header}\nStop with Ctrl-C."
+                );
+            }
+            web = Some(tokio::spawn(listening.serve()));
+        }
+        tokio::spawn(upkeep(app.clone()));
+
+        if matches!(terminal, Terminal::Client) {
+            let visitor = Some(Visitor { caller: Caller::Local, streams: true });
+            stdio::serve(Server { app: app.clone(), toolbox, visitor }).await;
+        } else {
+            app.stopping.cancelled().await;
+        }
+        app.stop().await;
+        if let Some(web) = web {
+            web.await?;
+        }
+        Ok(())
+    }
+}
+
+/// The work that no call asks for.
+async fn upkeep(app: Arc<App>) {
+    if let Err(error) = app.store.read(|db| db.keys().map(drop)).await {
+        tracing::warn!("{} {}", error.message, error.remediation);
+    }
+    while !app.stopping.is_cancelled() {
+        assembly::job::resume_abandoned(&app).await;
+        tokio::time::sleep(UPKEEP_INTERVAL).await;
+    }
+}
+
+/// The handlers are in place when this returns, before any client is told that we are ready.
+#[cfg(unix)]
+fn stop_on_signal(app: &App) -> std::io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        let (mut signal, stopping) = (signal(kind)?, app.stopping.clone());
+        tokio::spawn(async move { signal.recv().await.map(|()| stopping.cancel()) });
+    }
+    Ok(())
+}
+
+#[cfg(not(unix))]
+fn stop_on_signal(app: &App) -> std::io::Result<()> {
+    let stopping = app.stopping.clone();
+    tokio::spawn(async move { tokio::signal::ctrl_c().await.map(|()| stopping.cancel()) });
+    Ok(())
+}

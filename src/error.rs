@@ -1,0 +1,55 @@
+//! The one error that callers see, on every transport.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+
+use serde::Serialize;
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+/// A refusal or failure. Whatever returned it has changed nothing.
+#[derive(Debug, Clone, PartialEq, Serialize, thiserror::Error)]
+#[error("{message}\n{remediation}")]
+pub struct Error {
+    /// Stable, for programs.
+    pub code: Cow<'static, str>,
+    pub message: String,
+    /// The caller's next step.
+    pub remediation: String,
+}
+
+impl Error {
+    pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<String>, remediation: impl Into<String>) -> Self {
+        Self { code: code.into(), message: message.into(), remediation: remediation.into() }
+    }
+
+    /// A bad value for `argument`, under the code `invalid_<argument>`.
+    pub fn invalid(argument: &str, message: impl Into<String>, remediation: impl Into<String>) -> Self {
+        Self::new(format!("invalid_{argument}"), message, remediation)
+    }
+
+    pub fn limit(limit: impl Display, remediation: impl Into<String>) -> Self {
+        Self::new("limit_exceeded", format!("over the limit of {limit}"), remediation)
+    }
+
+    /// A fault of ours, or a stored value that we cannot have written.
+    pub fn internal(cause: impl Display) -> Self {
+        Self::new(
+            "internal",
+            format!("internal error: {cause}"),
+            "Try again. If it persists, run `gemotd audit` and report what it says.",
+        )
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::internal(error)
+    }
+}
+
+impl From<tokio::task::JoinError> for Error {
+    fn from(error: tokio::task::JoinError) -> Self {
+        Self::internal(error)
+    }
+}

@@ -1,0 +1,133 @@
+//! The HTTP server: MCP, and a few plain routes.
+
+mod auth;
+mod failure;
+mod hosts;
+mod routes;
+mod rpc;
+mod throttle;
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use axum::Router;
+use axum::http::HeaderValue;
+use axum::middleware::{from_fn_with_state, map_response};
+use axum::response::Response;
+use axum::routing::{get, post};
+use axum::serve::ListenerExt;
+use tokio::net::TcpListener;
+
+use crate::api::Toolbox;
+use crate::app::App;
+use crate::error::{Error, Result};
+
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
+/// The version of Gemot's interface that this one includes.
+const API_VERSION: &str = "2026-08-25";
+/// How long requests under way may take to finish once the process is told to stop.
+const DRAIN: Duration = Duration::from_secs(5);
+
+#[derive(Default, clap::Args)]
+pub struct Options {
+    /// Serve a network address without GEMOT_API_SECRET: everyone who can reach it is an admin
+    #[arg(long)]
+    no_auth: bool,
+    /// A further name under which clients reach this server, such as a proxy's; may be repeated
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+}
+
+/// What every route shares.
+struct Site {
+    app: Arc<App>,
+    toolbox: Arc<Toolbox>,
+    hosts: hosts::Hosts,
+    throttle: throttle::Throttle,
+    mcp: rpc::Service,
+}
+
+pub struct Listening {
+    listener: TcpListener,
+    pub address: SocketAddr,
+    site: Arc<Site>,
+}
+
+/// `address` is `HOST:PORT`, or `:PORT` for every interface.
+pub async fn listen(app: &Arc<App>, toolbox: &Arc<Toolbox>, address: &str, options: &Options) -> Result<Listening> {
+    let unusable = |error| {
+        Error::new(
+            "bad_address",
+            format!("cannot listen on {address}: {error}"),
+            "Give a free HOST:PORT of this machine; port 0 picks one.",
+        )
+    };
+    let wanted = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.to_owned() };
+    let candidates: Vec<SocketAddr> = tokio::net::lookup_host(&wanted).await.map_err(unusable)?.collect();
+    if candidates.iter().any(|candidate| !candidate.ip().is_loopback())
+        && app.config.api_secret.is_none()
+        && !options.no_auth
+    {
+        return Err(Error::new(
+            "secret_required",
+            format!("{address} can be reached from other machines, and no secret is set"),
+            "Set GEMOT_API_SECRET, or pass --no-auth to make everyone on the network an admin.",
+        ));
+    }
+    let listener = TcpListener::bind(&*candidates).await.map_err(unusable)?;
+    let site = Site {
+        app: app.clone(),
+        toolbox: toolbox.clone(),
+        hosts: hosts::Hosts::new(options.allow_host.iter().chain([&wanted])),
+        throttle: throttle::Throttle::default(),
+        mcp: rpc::service(app, toolbox),
+    };
+    Ok(Listening { address: listener.local_addr().map_err(unusable)?, listener, site: Arc::new(site) })
+}
+
+impl Listening {
+    /// Serves until the process is told to stop.
+    pub async fn serve(self) {
+        let stopping = self.site.app.stopping.clone();
+        let listener = self.listener.tap_io(|connection| drop(connection.set_nodelay(true)));
+        let served =
+            axum::serve(listener, router(self.site)).with_graceful_shutdown(stopping.clone().cancelled_owned());
+        let drained = async {
+            stopping.cancelled().await;
+            tokio::time::sleep(DRAIN).await;
+        };
+        tokio::select! {
+            _ = served => {}
+            () = drained => tracing::warn!("stopped with requests still open"),
+        }
+    }
+}
+
+fn router(site: Arc<Site>) -> Router {
+    let guarded = Router::new()
+        .route("/", post(rpc::post))
+        .route("/mcp", post(rpc::post))
+        .route("/receipts/{*id}", get(routes::receipt))
+        .route("/checkpoint", get(routes::checkpoint))
+        .route_layer(from_fn_with_state(site.clone(), throttle::admit))
+        .route_layer(from_fn_with_state(site.clone(), auth::identify));
+    let public = Router::new()
+        .route("/", get(routes::info))
+        .route("/v1/info", get(routes::info))
+        .route("/health", get(routes::health));
+    guarded
+        .merge(public)
+        .fallback(failure::no_such_route)
+        .method_not_allowed_fallback(failure::no_such_method)
+        .layer(from_fn_with_state(site.clone(), hosts::check))
+        .layer(map_response(mark))
+        .with_state(site)
+}
+
+async fn mark(mut response: Response) -> Response {
+    let headers = response.headers_mut();
+    headers.insert("gemot-version", HeaderValue::from_static(API_VERSION));
+    headers.insert("x-content-type-options", HeaderValue::from_static("nosniff"));
+    response
+}

@@ -1,0 +1,28 @@
+//! gemotd's internals. They are not a public interface: see `docs/architecture.md`.
+#![doc(hidden)]
+
+// Edge: transports, which hold no rule.
+mod api;
+pub mod cli;
+mod http;
+mod mcp;
+
+// Services: each has its events, rules and SQL.
+mod access;
+mod assembly;
+mod call;
+mod decisions;
+mod evidence;
+mod import;
+
+// Base.
+mod app;
+mod config;
+mod store;
+
+// Rules: values in, values out.
+mod error;
+mod opinion;
+mod record;
+mod text;
+mod time;

@@ -1,0 +1,7 @@
+//! MCP, through rmcp. This layer translates and holds no rule.
+
+pub mod framing;
+mod server;
+pub mod stdio;
+
+pub use server::{Server, Visitor};

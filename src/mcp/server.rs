@@ -1,0 +1,120 @@
+//! The toolbox as an MCP server.
+
+use std::sync::Arc;
+
+use axum::http::request::Parts;
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, InitializeRequestParams,
+    InitializeResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
+    ServerConfig, ToolAnnotations,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+use serde_json::json;
+use tokio::sync::mpsc;
+
+use crate::api::{Effect, Tool, Toolbox, UNKNOWN_TOOL};
+use crate::app::App;
+use crate::call::{Call, Caller, Reply};
+use crate::error::Result;
+
+const INSTRUCTIONS: &str = include_str!("../../assets/instructions.md");
+
+/// Who sent a request. HTTP attaches one to each; stdio has one for all.
+#[derive(Clone)]
+pub struct Visitor {
+    pub caller: Caller,
+    /// Whether anything but the response can be sent back.
+    pub streams: bool,
+}
+
+#[derive(Clone)]
+pub struct Server {
+    pub app: Arc<App>,
+    pub toolbox: Arc<Toolbox>,
+    pub visitor: Option<Visitor>,
+}
+
+impl Server {
+    fn visitor(&self, context: &RequestContext<RoleServer>) -> Result<Visitor, ErrorData> {
+        let of_request = context.extensions.get::<Parts>().and_then(|request| request.extensions.get());
+        of_request
+            .or(self.visitor.as_ref())
+            .cloned()
+            .ok_or_else(|| ErrorData::internal_error("the request has no caller", None))
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("gemotd", env!("CARGO_PKG_VERSION")))
+            .with_instructions(INSTRUCTIONS.trim_end())
+    }
+
+    /// Remembers the version that was agreed, where rmcp's default keeps the one that was asked for.
+    async fn initialize(
+        &self,
+        mut request: InitializeRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<InitializeResult, ErrorData> {
+        let agreed = self.negotiate_initialize(&request)?;
+        request.protocol_version = agreed.protocol_version.clone();
+        context.peer.set_peer_info(request);
+        Ok(agreed)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.toolbox.tools().iter().copied().map(describe).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Visitor { caller, streams } = self.visitor(&context)?;
+        let token = context.meta.get_progress_token().filter(|_| streams);
+        let (progress, mut reports) = mpsc::unbounded_channel();
+        let call = Call { cancelled: context.ct.clone(), progress: Some(progress), ..Call::new(&self.app, caller) };
+        let mut work = std::pin::pin!(self.toolbox.call(call, &request.name, request.arguments.unwrap_or_default()));
+        let mut step = 0.0;
+        loop {
+            tokio::select! {
+                outcome = &mut work => return result(outcome).map(Into::into),
+                Some(message) = reports.recv() => if let Some(token) = &token {
+                    step += 1.0;
+                    drop(context.peer.notify_progress(ProgressNotificationParam::new(token.clone(), step).with_message(message)).await);
+                }
+            }
+        }
+    }
+}
+
+fn describe(tool: &Tool) -> rmcp::model::Tool {
+    let effect = tool.effect();
+    let annotations = ToolAnnotations::new()
+        .read_only(effect == Effect::Reads)
+        .destructive(effect == Effect::Removes)
+        .open_world(false);
+    rmcp::model::Tool::new(tool.name, tool.description(), tool.schema()).with_annotations(annotations)
+}
+
+/// A refusal is a result, so that the agent reads it. Only an unknown tool is a protocol error.
+fn result(outcome: Result<Reply>) -> Result<CallToolResult, ErrorData> {
+    match outcome {
+        Ok(reply) => {
+            let mut result = CallToolResult::success(vec![ContentBlock::text(reply.text())]);
+            result.structured_content = Some(reply.into_value());
+            Ok(result)
+        }
+        Err(error) if error.code == UNKNOWN_TOOL => {
+            Err(ErrorData::invalid_params(error.message.clone(), Some(json!(error))))
+        }
+        Err(error) => Ok(CallToolResult::structured_error(json!({"error": error}))),
+    }
+}

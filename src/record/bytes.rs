@@ -1,0 +1,83 @@
+//! Fixed-size byte strings, written as lower-case hex.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use sha2::{Digest as _, Sha256};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Hex<const N: usize>(pub [u8; N]);
+
+/// A SHA-256 hash.
+pub type Digest = Hex<32>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("expected {0} lower-case hex digits")]
+pub struct NotHex(usize);
+
+impl<const N: usize> Hex<N> {
+    pub const ZERO: Self = Self([0; N]);
+
+    pub fn random() -> Self {
+        Self(rand::random())
+    }
+}
+
+impl Digest {
+    /// The hash of `parts` joined.
+    pub fn of(parts: &[&[u8]]) -> Self {
+        let hasher = parts.iter().fold(Sha256::new(), Sha256::chain_update);
+        Self(hasher.finalize().into())
+    }
+}
+
+impl From<tlog_tiles::Hash> for Digest {
+    fn from(hash: tlog_tiles::Hash) -> Self {
+        Self(hash.0)
+    }
+}
+
+impl From<Digest> for tlog_tiles::Hash {
+    fn from(digest: Digest) -> Self {
+        Self(digest.0)
+    }
+}
+
+impl<const N: usize> fmt::Display for Hex<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&hex::encode(self.0))
+    }
+}
+
+impl<const N: usize> fmt::Debug for Hex<N> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
+
+impl<const N: usize> FromStr for Hex<N> {
+    type Err = NotHex;
+
+    fn from_str(text: &str) -> Result<Self, NotHex> {
+        let mut bytes = [0; N];
+        // One spelling per value, so that no edit of a receipt goes unnoticed.
+        let lower_case = !text.bytes().any(|digit| digit.is_ascii_uppercase());
+        match hex::decode_to_slice(text, &mut bytes) {
+            Ok(()) if lower_case => Ok(Self(bytes)),
+            _ => Err(NotHex(2 * N)),
+        }
+    }
+}
+
+impl<const N: usize> Serialize for Hex<N> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(self)
+    }
+}
+
+impl<'de, const N: usize> Deserialize<'de> for Hex<N> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
+    }
+}

@@ -1,0 +1,85 @@
+//! Reads what was decided out of a receipt's checked entries.
+
+use serde::{Deserialize, Serialize};
+
+use super::verify::{Entry, Expectations, Fault, Refusal};
+use crate::text::quoted;
+
+#[derive(Debug, Default, Serialize)]
+pub struct Decision {
+    /// Whether the outcome was worked out again from the ballots, and not only read.
+    pub recounted: bool,
+    pub outcome: Option<String>,
+    /// The position that won a deliberation.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub position_id: Option<String>,
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    pub question: Option<String>,
+    /// `unknown` when the entry that would say is withheld.
+    pub status: String,
+}
+
+impl Decision {
+    pub(super) fn check(&self, expected: &Expectations) -> Result<(), Refusal> {
+        let differs = |what: &str, found: &Option<String>, wanted: &str| {
+            let found = found.as_deref().map_or("not in the record".to_owned(), quoted);
+            Fault::Unexpected.because(format_args!("the {what} is {found}; expected {}", quoted(wanted)))
+        };
+        if let Some(wanted) = &expected.reference
+            && self.reference != expected.reference
+        {
+            return Err(differs("ref", &self.reference, wanted));
+        }
+        if let Some(wanted) = &expected.outcome
+            && ![&self.outcome, &self.position_id].contains(&&expected.outcome)
+        {
+            return Err(differs("outcome", &self.outcome, wanted));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn read(subject: &str, entries: &[Entry]) -> Result<Decision, Refusal> {
+    match subject.split_once('/') {
+        Some(("deliberation", _)) => deliberation(entries),
+        _ => Ok(Decision { status: "unknown".into(), ..Decision::default() }),
+    }
+}
+
+fn deliberation(entries: &[Entry]) -> Result<Decision, Refusal> {
+    #[derive(Deserialize, Default)]
+    struct Opening {
+        topic: Option<String>,
+        #[serde(rename = "ref")]
+        reference: Option<String>,
+    }
+    #[derive(Deserialize)]
+    struct Ruling {
+        resolution: Option<Resolution>,
+    }
+    #[derive(Deserialize)]
+    struct Resolution {
+        position_id: String,
+        position_text: String,
+    }
+
+    let Opening { topic, reference } = entries[0].payload()?.unwrap_or_default();
+    let last = |kinds: &[&str]| entries.iter().rfind(|entry| kinds.contains(&entry.header.kind.as_str()));
+    let mut status = match last(&["close", "delete"]) {
+        Some(entry) if entry.header.kind == "close" => "closed",
+        Some(_) => "deleted",
+        None => "open",
+    };
+    // Only the last ruling counts: withholding it must not bring an earlier one back.
+    let resolution = match last(&["analysis", "close"]).map(Entry::payload).transpose()? {
+        Some(Some(Ruling { resolution })) => resolution,
+        Some(None) => {
+            status = "unknown";
+            None
+        }
+        None => None,
+    };
+    let (position_id, outcome) = resolution.map(|won| (won.position_id, won.position_text)).unzip();
+    Ok(Decision { recounted: false, outcome, position_id, reference, question: topic, status: status.into() })
+}

@@ -1,0 +1,33 @@
+//! One entry of the log: a public header, and a salted payload that can be withheld or erased.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Digest, Hex};
+use crate::time::Timestamp;
+
+pub const FORMAT_VERSION: u64 = 1;
+
+/// Keeps a withheld payload from being guessed.
+pub type Salt = Hex<16>;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Header {
+    pub v: u64,
+    pub subject: String,
+    pub seq: u64,
+    /// The id of the subject's previous entry; zeros for its first.
+    pub prev: Digest,
+    pub kind: String,
+    pub actor: String,
+    pub at: Timestamp,
+    pub body: Digest,
+}
+
+pub fn body_digest(salt: Salt, payload: &str) -> Digest {
+    Digest::of(&[&salt.0, payload.as_bytes()])
+}
+
+/// An entry's id is its leaf hash in the tree.
+pub fn entry_id(header: &str) -> Digest {
+    Digest::of(&[&[0], header.as_bytes()])
+}

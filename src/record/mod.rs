@@ -1,0 +1,19 @@
+//! The record, format 1 (`docs/record.md`): entries, signed texts, receipts and their checks.
+//!
+//! Every change is an entry in one RFC 6962 tree, and the entries of one subject also form a hash
+//! chain. Hashes cover the stored text exactly, so no reader needs canonical JSON. Nothing here
+//! touches a file or a clock; `store` keeps the log.
+
+mod bytes;
+mod decision;
+mod entry;
+mod receipt;
+mod signing;
+mod strict_json;
+mod verify;
+
+pub use bytes::{Digest, Hex};
+pub use entry::{FORMAT_VERSION, Header, Salt, body_digest, entry_id};
+pub use receipt::{Inclusion, Receipt, ReceiptEntry};
+pub use signing::{Checkpoint, PublicKey, PublishedCheckpoint, SignedText, Signer};
+pub use verify::{Expectations, Verified, verify};

@@ -1,0 +1,59 @@
+//! Fair waiting between processes.
+//!
+//! SQLite's own busy handler backs off, so a busy writer can starve the others for seconds. Here
+//! a writer first takes a file lock and holds it only until `BEGIN IMMEDIATE` succeeds. The writer
+//! that has just committed therefore queues behind the one that is waiting.
+
+use std::fs::{File, TryLockError};
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+
+const POLL: Duration = Duration::from_micros(500);
+const PATIENCE: Duration = Duration::from_secs(30);
+
+/// Has no file when there is no other process to wait for, or none can be made.
+pub struct Turnstile(pub Option<File>);
+
+pub struct Turn<'a>(Option<&'a File>);
+
+impl Turnstile {
+    pub fn enter(&self) -> Result<Turn<'_>> {
+        let Some(file) = &self.0 else { return Ok(Turn(None)) };
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            match file.try_lock() {
+                Ok(()) => return Ok(Turn(Some(file))),
+                // Without file locks we lose fairness, not safety: SQLite still has its own.
+                Err(TryLockError::Error(_)) => return Ok(Turn(None)),
+                Err(TryLockError::WouldBlock) if Instant::now() < deadline => pause(),
+                Err(TryLockError::WouldBlock) => {
+                    return Err(Error::new(
+                        "storage_busy",
+                        format!("another process has held the database for {} s", PATIENCE.as_secs()),
+                        "Try again. If it persists, look for a gemotd process that is suspended.",
+                    ));
+                }
+            }
+        }
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        if let Some(Err(error)) = self.0.map(File::unlock) {
+            tracing::warn!("cannot release the lock file: {error}");
+        }
+    }
+}
+
+/// SQLite's busy handler: whether to try again after `attempts` tries.
+pub fn keep_waiting(attempts: i32) -> bool {
+    pause();
+    POLL * attempts.unsigned_abs() < PATIENCE
+}
+
+/// Jitter keeps processes from polling in step.
+fn pause() {
+    std::thread::sleep(POLL.mul_f32(rand::random_range(0.5..1.5)));
+}

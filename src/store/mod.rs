@@ -1,0 +1,94 @@
+//! The SQLite file: a pool of readers, one writer, and the signed log that the writer keeps.
+//!
+//! Several processes may share the file, so nothing cached here outlives another's commit. A
+//! write that has returned is on disk and under a signed checkpoint.
+
+pub mod audit;
+mod backup;
+pub mod jobs;
+mod keys;
+mod lock;
+pub mod log;
+mod open;
+mod sql;
+pub mod tree;
+mod writer;
+
+use std::sync::Arc;
+
+use r2d2_sqlite::SqliteConnectionManager;
+use rusqlite::Connection;
+
+pub use keys::key_file;
+pub use log::{Event, Stamp, SubjectId};
+pub use sql::{Json, Sql};
+pub use writer::Tx;
+
+use crate::config::{Location, Secret};
+use crate::error::{Error, Result};
+use keys::{Keyring, Keys};
+use writer::Writer;
+
+const READERS: u32 = 8;
+
+pub struct Store {
+    readers: r2d2::Pool<SqliteConnectionManager>,
+    keyring: Arc<Keyring>,
+    // Last, so that its connection closes last and folds the WAL into the file.
+    writer: Writer,
+}
+
+impl Store {
+    /// Opens the database, making it and its key on first start.
+    pub fn open(location: &Location, data_key: Option<Secret>) -> Result<Self> {
+        let keyring = Arc::new(Keyring::new(location, data_key));
+        let opened = open::open(location, &keyring)?;
+        let manager = SqliteConnectionManager::file(&opened.address).with_init(open::prepare_reader);
+        Ok(Self {
+            readers: r2d2::Pool::builder().max_size(READERS).min_idle(Some(0)).build_unchecked(manager),
+            writer: Writer::start(opened.connection, opened.turnstile, keyring.clone()),
+            keyring,
+        })
+    }
+
+    /// Runs `work` on one consistent snapshot, off the async runtime.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Snapshot) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let (readers, keyring) = (self.readers.clone(), self.keyring.clone());
+        tokio::task::spawn_blocking(move || {
+            let mut reader = readers.get().map_err(|error| {
+                Error::new("storage_busy", format!("no connection to the database: {error}"), "Try again shortly.")
+            })?;
+            let transaction = reader.transaction()?;
+            work(&Snapshot { db: &transaction, keyring: &keyring })
+        })
+        .await?
+    }
+
+    /// Runs `work` under the write lock. All of it is committed, or none.
+    pub async fn write<T: Send + 'static>(&self, work: impl FnOnce(&Tx) -> Result<T> + Send + 'static) -> Result<T> {
+        self.writer.submit(work).await
+    }
+}
+
+/// The file as it was at one moment.
+pub struct Snapshot<'a> {
+    db: &'a Connection,
+    keyring: &'a Keyring,
+}
+
+impl Snapshot<'_> {
+    pub fn keys(&self) -> Result<&Keys> {
+        self.keyring.unlock(self.db)
+    }
+}
+
+impl std::ops::Deref for Snapshot<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        self.db
+    }
+}

@@ -1,0 +1,162 @@
+//! First start and every later one: the file, its settings, its migrations and its identity.
+//! All of it runs under the lock file, so that processes may race to start.
+
+use std::fs::{self, File, OpenOptions};
+use std::io;
+use std::path::{Path, PathBuf};
+
+use rusqlite::{Connection, TransactionBehavior};
+
+use super::Sql;
+use super::keys::Keyring;
+use super::lock::{Turnstile, keep_waiting};
+use crate::config::Location;
+use crate::error::{Error, Result};
+
+refinery::embed_migrations!("migrations");
+
+/// The last file in `migrations`.
+const SCHEMA_VERSION: u32 = 2;
+
+pub struct Opened {
+    /// What further connections open.
+    pub address: PathBuf,
+    pub connection: Connection,
+    pub turnstile: Turnstile,
+}
+
+pub fn open(location: &Location, keyring: &Keyring) -> Result<Opened> {
+    let (address, turnstile) = match location {
+        Location::Memory => (format!("file:/{}?vfs=memdb", uuid::Uuid::new_v4()).into(), Turnstile(None)),
+        Location::File(path) => {
+            // An absolute path cannot be mistaken for a `file:` URI.
+            let path = create_file(path).map_err(|error| file_error("open", path, &error))?;
+            let lock = private_file().open(path.with_added_extension("lock")).ok();
+            (path, Turnstile(lock))
+        }
+    };
+    let turn = turnstile.enter()?;
+    let mut connection = Connection::open(&address)?;
+    prepare(&mut connection)?;
+    let version = schema_version(&connection)?;
+    refuse_newer(version)?;
+    connection.execute_batch(
+        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216;
+         PRAGMA temp_store = MEMORY",
+    )?;
+    if version < SCHEMA_VERSION {
+        migrate(&mut connection)?;
+    }
+    if !connection.exists("SELECT 1 FROM signer UNION ALL SELECT 1 FROM entries", [])? {
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        keyring.create_identity(&transaction)?;
+        transaction.commit()?;
+    }
+    drop(turn);
+    Ok(Opened { address, connection, turnstile })
+}
+
+pub fn prepare(connection: &mut Connection) -> rusqlite::Result<()> {
+    connection.set_prepared_statement_cache_capacity(128);
+    connection.busy_handler(Some(keep_waiting))
+}
+
+pub fn prepare_reader(connection: &mut Connection) -> rusqlite::Result<()> {
+    prepare(connection)?;
+    connection.pragma_update(None, "query_only", true)
+}
+
+pub fn migrate(connection: &mut Connection) -> Result<()> {
+    migrations::runner().set_grouped(true).run(connection).map(drop).map_err(|error| {
+        Error::new(
+            "migration_failed",
+            format!("cannot bring the database up to this version: {error}"),
+            "Check that the file is writable and that its disk has room, then start again.",
+        )
+    })
+}
+
+/// Another process may have upgraded the file since this one opened it.
+pub fn check_schema(db: &Connection) -> Result<()> {
+    refuse_newer(applied_version(db)?)
+}
+
+fn applied_version(db: &Connection) -> Result<u32> {
+    db.value("SELECT coalesce(max(version), 0) FROM refinery_schema_history", [])
+}
+
+fn schema_version(db: &Connection) -> Result<u32> {
+    let has = |table: &str| db.exists("SELECT 1 FROM sqlite_schema WHERE name = ?", [table]);
+    if has("signer")? && has("refinery_schema_history")? {
+        return applied_version(db);
+    }
+    if db.exists("SELECT 1 FROM sqlite_schema WHERE tbl_name != 'refinery_schema_history'", [])? {
+        return Err(Error::new(
+            "foreign_database",
+            "this SQLite file belongs to another program",
+            "Name a new file with --db; gemotd will make it.",
+        ));
+    }
+    Ok(0)
+}
+
+fn refuse_newer(version: u32) -> Result<()> {
+    if version <= SCHEMA_VERSION {
+        return Ok(());
+    }
+    Err(Error::new(
+        "newer_schema",
+        format!("a newer gemotd has upgraded the database to schema {version}; this one knows {SCHEMA_VERSION}"),
+        "Upgrade this gemotd and start it again.",
+    ))
+}
+
+/// Makes the file and its folders for this user alone, unless they exist, and gives its real path.
+fn create_file(path: &Path) -> io::Result<PathBuf> {
+    let mut folders = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut folders, 0o700);
+    folders.recursive(true).create(folder_of(path))?;
+    // Closing any handle on a file drops this process's SQLite locks, so never open one twice.
+    if !path.is_file() {
+        private_file().open(path)?;
+    }
+    fs::canonicalize(path)
+}
+
+fn private_file() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.write(true).create(true).truncate(false);
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options
+}
+
+pub fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Makes the name of a new file durable.
+pub fn sync_folder(file: &Path) -> io::Result<()> {
+    if cfg!(unix) { File::open(folder_of(file))?.sync_all() } else { Ok(()) }
+}
+
+pub fn file_error(verb: &str, path: &Path, error: &io::Error) -> Error {
+    Error::new(
+        "storage_denied",
+        format!("cannot {verb} {}: {error}", path.display()),
+        "Name a file in a folder that this user can write to, on a disk with room.",
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_schema_version_is_that_of_the_last_migration() {
+        let mut db = Connection::open_in_memory().unwrap();
+        migrate(&mut db).unwrap();
+        assert_eq!(schema_version(&db).unwrap(), SCHEMA_VERSION);
+    }
+}

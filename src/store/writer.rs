@@ -1,0 +1,181 @@
+//! The one writer of a process. It commits in groups: whatever is queued shares a transaction, a
+//! signature and a sync, and each command has a savepoint so that it fails alone.
+
+use std::cell::{Cell, OnceCell};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use rusqlite::Connection;
+use tokio::sync::oneshot;
+
+use super::keys::{Keyring, Keys};
+use super::lock::Turnstile;
+use super::{Event, Sql, Stamp, log, open, tree};
+use crate::error::{Error, Result};
+use crate::record::SignedText;
+use crate::time::Timestamp;
+
+/// A group stops taking commands after this long, so that other processes get their turn.
+const GROUP_TIME: Duration = Duration::from_millis(20);
+
+/// Does its work in the group's transaction, or learns why there is none.
+type Command = Box<dyn FnOnce(Result<&Tx>) -> Answer + Send>;
+/// Replies, once it knows whether the group was committed.
+type Answer = Box<dyn FnOnce(Result<()>)>;
+
+pub struct Writer {
+    queue: Option<mpsc::Sender<Command>>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Writer {
+    pub fn start(db: Connection, turnstile: Turnstile, keyring: Arc<Keyring>) -> Self {
+        let (queue, commands) = mpsc::channel();
+        let thread = std::thread::spawn(move || {
+            let committer = Committer { db, turnstile, keyring, last_signed: Cell::new(None) };
+            while let Ok(first) = commands.recv() {
+                committer.commit_group(first, &commands);
+            }
+        });
+        Self { queue: Some(queue), thread: Some(thread) }
+    }
+
+    pub async fn submit<T: Send + 'static>(&self, work: impl FnOnce(&Tx) -> Result<T> + Send + 'static) -> Result<T> {
+        let (reply, answer) = oneshot::channel();
+        let command: Command = Box::new(move |tx| {
+            let outcome = tx.and_then(|tx| tx.isolate(work));
+            // Even a refusal waits for the commit: it may rest on an earlier command of the group.
+            Box::new(move |committed| drop(reply.send(committed.and(outcome))))
+        });
+        // If the thread is gone, so is `reply`, and that is reported below.
+        drop(self.queue.as_ref().map(|queue| queue.send(command)));
+        answer.await.map_err(|_| Error::internal("the writer has stopped"))?
+    }
+}
+
+impl Drop for Writer {
+    fn drop(&mut self) {
+        self.queue = None;
+        drop(self.thread.take().map(JoinHandle::join));
+    }
+}
+
+struct Committer {
+    db: Connection,
+    turnstile: Turnstile,
+    keyring: Arc<Keyring>,
+    last_signed: Cell<Option<SignedText>>,
+}
+
+impl Committer {
+    fn commit_group(&self, first: Command, queue: &mpsc::Receiver<Command>) {
+        let tx = self.begin();
+        let deadline = Instant::now() + GROUP_TIME;
+        let waiting = std::iter::from_fn(|| (Instant::now() < deadline).then(|| queue.try_recv().ok())?);
+        let answers: Vec<Answer> =
+            std::iter::once(first).chain(waiting).map(|command| command(tx.as_ref().map_err(Error::clone))).collect();
+        let committed = tx.and_then(|tx| self.commit(tx));
+        if !self.db.is_autocommit()
+            && let Err(error) = self.db.run("ROLLBACK", [])
+        {
+            tracing::error!("cannot roll back: {}", error.message);
+        }
+        for answer in answers {
+            answer(committed.clone());
+        }
+    }
+
+    fn begin(&self) -> Result<Tx<'_>> {
+        let db = &self.db;
+        let turn = self.turnstile.enter()?;
+        db.run("BEGIN IMMEDIATE", [])?;
+        drop(turn);
+        open::check_schema(db)?;
+        let keys = self.keyring.unlock(db)?;
+
+        // Signing on top of an edited tree would vouch for the edit. BLS signatures are
+        // deterministic, so signing again is the cheap way to check another process's checkpoint.
+        let (signed, state) = tree::latest(db)?;
+        let ours = self.last_signed.take().is_some_and(|last| last == signed)
+            || keys.signer.sign(signed.text.clone()) == signed;
+        if !ours || tree::state_at(db, state.size)? != state {
+            return Err(tree::damaged("its tree does not match its signed checkpoint"));
+        }
+        self.last_signed.set(Some(signed));
+        Ok(Tx {
+            db,
+            keys,
+            signed_size: state.size,
+            size: Cell::new(state.size),
+            now: Cell::new(Timestamp::now()),
+            aborted: OnceCell::new(),
+        })
+    }
+
+    fn commit(&self, tx: Tx) -> Result<()> {
+        tx.check_alive()?;
+        if tx.size.get() > tx.signed_size {
+            self.last_signed.set(Some(tree::sign(tx.db, &tx.keys.signer, tx.size.get())?));
+        }
+        tx.run("COMMIT", []).map(drop)
+    }
+}
+
+/// The file under the write lock. Tables that follow the log change only through `append`.
+pub struct Tx<'a> {
+    db: &'a Connection,
+    keys: &'a Keys,
+    signed_size: u64,
+    size: Cell<u64>,
+    now: Cell<Timestamp>,
+    /// Why SQLite gave up the whole transaction, as it does when the disk is full.
+    aborted: OnceCell<Error>,
+}
+
+impl Tx<'_> {
+    /// Logs `event` in `subject`'s chain and applies it.
+    pub fn append<E: Event>(&self, subject: &str, actor: &str, event: &E) -> Result<Stamp> {
+        let stamp = log::append(self.db, self.size.get(), self.now(), subject, actor, event)?;
+        self.size.update(|size| size + 1);
+        Ok(stamp)
+    }
+
+    /// The same for the whole of one command, so that its checks and its entries agree.
+    pub fn now(&self) -> Timestamp {
+        self.now.get()
+    }
+
+    fn check_alive(&self) -> Result<()> {
+        self.aborted.get().cloned().map_or(Ok(()), Err)
+    }
+
+    fn isolate<T>(&self, work: impl FnOnce(&Self) -> Result<T>) -> Result<T> {
+        self.check_alive()?;
+        let size = self.size.get();
+        self.now.set(Timestamp::now());
+        let attempt = || {
+            self.run("SAVEPOINT command", [])?;
+            let done = work(self)?;
+            self.run("RELEASE command", [])?;
+            Ok(done)
+        };
+        let outcome =
+            catch_unwind(AssertUnwindSafe(attempt)).unwrap_or_else(|_| Err(Error::internal("a write panicked")));
+        outcome.inspect_err(|error| {
+            self.size.set(size);
+            if self.execute_batch("ROLLBACK TO command; RELEASE command").is_err() {
+                self.aborted.get_or_init(|| error.clone());
+            }
+        })
+    }
+}
+
+impl std::ops::Deref for Tx<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        self.db
+    }
+}
