@@ -121,6 +121,9 @@ async fn upkeep(app: Arc<App>) {
 #[cfg(unix)]
 fn stop_on_signal(app: &App) -> std::io::Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
+    // Catching SIGXFSZ makes a file-size limit fail one write, as a full disk does, and not kill us.
+    const FILE_TOO_LARGE: SignalKind = SignalKind::from_raw(25);
+    drop(signal(FILE_TOO_LARGE)?);
     for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
         let (mut signal, stopping) = (signal(kind)?, app.stopping.clone());
         tokio::spawn(async move { signal.recv().await.map(|()| stopping.cancel()) });
