@@ -8,10 +8,11 @@ use tokio_util::task::TaskTracker;
 
 use crate::config::Config;
 use crate::error::Result;
-use crate::store::Store;
+use crate::store::{Purpose, Store};
 
 /// How long a stopping process lets its jobs run before it hands them to the next process.
 const GRACE: Duration = Duration::from_secs(2);
+const DRAIN: Duration = Duration::from_secs(5);
 
 pub struct App {
     pub config: Config,
@@ -22,12 +23,18 @@ pub struct App {
 }
 
 impl App {
-    pub fn open(config: Config) -> Result<Arc<Self>> {
-        let store = Store::open(&config.location, config.data_key.clone())?;
+    pub fn open(config: Config, purpose: Purpose) -> Result<Arc<Self>> {
+        let store = Store::open(&config.location, config.data_key.clone(), purpose)?;
         let jobs = TaskTracker::new();
         // A closed tracker still takes tasks; closing only lets `wait` return when it is empty.
         jobs.close();
         Ok(Arc::new(Self { config, store, jobs, stopping: CancellationToken::new() }))
+    }
+
+    /// Ends when the calls under way at a stop have had their time to finish.
+    pub async fn out_of_patience(&self) {
+        self.stopping.cancelled().await;
+        tokio::time::sleep(DRAIN).await;
     }
 
     pub async fn stop(&self) {

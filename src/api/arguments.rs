@@ -8,7 +8,7 @@ use super::limits;
 use super::shape::{Field, Shape};
 use crate::call::MAX_TEXT;
 use crate::error::{Error, Result};
-use crate::text::{nearest, quoted};
+use crate::text::{nearest, prefix, quoted};
 
 /// The largest whole number that every JSON client can hold exactly.
 const MAX_WHOLE: f64 = (1_u64 << 53) as f64;
@@ -102,7 +102,8 @@ fn convert(shape: &Shape, value: Value, place: Place) -> Result<Value> {
                 .collect(),
             other => Err(place.wrong(&other, "a JSON array")),
         },
-        Shape::Record(fields) => match unquote(value) {
+        Shape::Record { fields, open } => match unquote(value) {
+            Value::Object(given) if *open => open_record(fields, given, place),
             Value::Object(given) => record(fields, given, Some(place)).map(Value::Object),
             other => Err(place.wrong(&other, "a JSON object")),
         },
@@ -111,6 +112,14 @@ fn convert(shape: &Shape, value: Value, place: Place) -> Result<Value> {
             other => Err(place.wrong(&other, "a JSON object")),
         },
     }
+}
+
+/// Keeps the caller's own fields, unless one looks like a slip for one of ours.
+fn open_record(fields: &[Field], given: Map<String, Value>, place: Place) -> Result<Value> {
+    let resembles = |name: &str| fields.iter().any(|field| strsim::osa_distance(prefix(name, 64), &field.name) <= 2);
+    let (ours, theirs): (Map<_, _>, Map<_, _>) = given.into_iter().partition(|(name, _)| resembles(name));
+    let whole = record(fields, ours, Some(place))?.into_iter().chain(theirs).collect();
+    limits::check_value(&whole, MAX_TEXT, place.argument).map(|()| whole)
 }
 
 /// The JSON inside a string, if that is what it holds.

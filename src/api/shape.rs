@@ -30,7 +30,11 @@ pub enum Shape {
         min: usize,
         max: usize,
     },
-    Record(Vec<Field>),
+    /// An `open` record also keeps fields that it does not know.
+    Record {
+        fields: Vec<Field>,
+        open: bool,
+    },
     /// An object whose fields are the caller's own.
     Object,
 }
@@ -73,7 +77,9 @@ impl Shape {
                 min: count("minItems").unwrap_or(0),
                 max: count("maxItems").unwrap_or(usize::MAX),
             },
-            Some("object") if schema["properties"].is_object() => Self::Record(fields(schema)),
+            Some("object") if schema["properties"].is_object() => {
+                Self::Record { fields: fields(schema), open: schema["additionalProperties"] == true }
+            }
             Some("object") => Self::Object,
             _ => panic!("an argument's type has no plain schema: {schema}"),
         }
@@ -87,7 +93,7 @@ impl Shape {
             Self::Number { whole, .. } => json!({"type": if *whole { "integer" } else { "number" }}),
             Self::Flag => json!({"type": "boolean"}),
             Self::List { item, .. } => json!({"type": "array", "items": item.publish()}),
-            Self::Record(fields) => publish_fields(fields).into(),
+            Self::Record { fields, .. } => publish_fields(fields).into(),
             Self::Object => json!({"type": "object"}),
         }
     }

@@ -132,20 +132,40 @@ impl Tool {
         })
     }
 
+    /// The schema is flat, so clients send arguments of the tool's other actions. Empty ones and
+    /// those that only say where and who are harmless. Any other would seem to do what it does not.
+    fn set_aside_others(&self, action: &Action, given: &mut Map<String, Value>) -> Result<Vec<String>> {
+        let mut ignored = Vec::new();
+        for name in given.keys().filter(|name| !action.takes(name)).cloned().collect::<Vec<_>>() {
+            let owners: Vec<&str> =
+                self.actions.iter().filter(|other| other.takes(&name)).map(|other| other.name).collect();
+            if owners.is_empty() || given.swap_remove(&name).is_some_and(|value| is_empty(&value)) {
+                continue;
+            }
+            if !["deliberation_id", "agent_id", "detail"].contains(&name.as_str()) {
+                let remedy = format!("Leave it out, or use an action that takes it: {}.", owners.join(", "));
+                return Err(Error::new(
+                    "unknown_argument",
+                    format!("`{}` does not take `{name}`", action.name),
+                    remedy,
+                ));
+            }
+            ignored.push(name);
+        }
+        Ok(ignored)
+    }
+
     pub async fn call(&self, call: Call, mut given: Map<String, Value>) -> Result<Reply> {
         let action = self.choose(given.swap_remove("action"))?;
-        // The schema is flat, so clients may rightly send what belongs to the tool's other actions.
-        let mut ignored = Vec::new();
-        given.retain(|name, value| {
-            let of_another = !action.takes(name) && self.actions.iter().any(|other| other.takes(name));
-            if of_another && !is_absent(value) {
-                ignored.push(name.clone());
-            }
-            !of_another
-        });
+        let ignored = self.set_aside_others(action, &mut given)?;
         let reply = (action.handler)(call, arguments::conform(&action.fields, given)?.into())?.await?;
         Ok(if ignored.is_empty() { reply } else { reply.with("ignored_arguments", ignored) })
     }
+}
+
+/// What a client sends when it must fill in every property of a schema.
+fn is_empty(value: &Value) -> bool {
+    is_absent(value) || ["false", "0", "[]", "{}"].contains(&value.to_string().as_str())
 }
 
 #[cfg(test)]

@@ -151,9 +151,10 @@ fn look(db: &Connection, caller: &Caller, args: &GetResult) -> Result<(Reply, Op
     }
     let reply = match stored::<Value>(db, subject, round)? {
         Some(analysis) => Reply::object(analysis)?
-            .next("Each agent reads `participate get_context`, then submits and votes again; or `deliberation close` ends it.")
+            .next(deliberation.next_step("Go on with `participate get_context`, or end with `deliberation close`."))
             .in_detail(detail),
-        None => answer("not_started", "this round has not been analysed")?.next("Call `analyze run`."),
+        None => answer("not_started", "this round has not been analysed")?
+            .next(deliberation.next_step("Call `analyze run`.")),
     };
     Ok((reply, None))
 }

@@ -33,9 +33,11 @@ pub async fn get_context(call: Call, args: GetContext) -> Result<Reply> {
             let findings: Findings = analysis::stored(db, deliberation.subject(), None)?.ok_or_else(|| {
                 Error::new("no_analysis", "there is no analysis yet", "Call `analyze run` once the agents have voted.")
             })?;
-            let reply = Reply::object(context(&findings, &reader))?
-                .with("round_number", deliberation.round)
-                .next("Answer a crux or offer a compromise with `participate submit_position`, then vote again.");
+            let reply = Reply::object(context(&findings, &reader))?.with("round_number", deliberation.round).next(
+                deliberation.next_step(
+                    "Answer a crux or offer a compromise with `participate submit_position`, then vote again.",
+                ),
+            );
             let unnoted = !has_read(db, &deliberation, &reader)?;
             Ok((reply.in_detail(args.detail), unnoted.then_some((deliberation.subject(), deliberation.round))))
         })

@@ -78,7 +78,7 @@ impl Deliberation {
 
     /// The approval that a position needs to become the resolution.
     pub fn threshold(&self) -> f64 {
-        let rule = self.settings.rules.as_ref().and_then(|rules| rules.get("threshold")?.as_f64());
+        let rule = self.settings.rules.as_ref().and_then(|rules| rules.threshold);
         rule.unwrap_or(DEFAULT_THRESHOLD)
     }
 
@@ -104,6 +104,11 @@ impl Deliberation {
             format!("deliberation is not accepting {things}: it is {status}"),
             remedy,
         ))
+    }
+
+    /// `step` while there can be one, and otherwise the way to the receipt.
+    pub fn next_step<'a>(&self, step: &'a str) -> &'a str {
+        if self.status() == "closed" { "It is closed: `admin get_receipt` gives the proof." } else { step }
     }
 
     pub fn append<E: Event>(&self, tx: &Tx, caller: &Caller, event: &E) -> Result<Stamp> {

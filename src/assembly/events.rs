@@ -12,6 +12,7 @@ use serde_json::{Map, Value};
 
 use super::deliberation::Purpose;
 use super::is_false;
+use super::rules::Rules;
 use crate::access::{self, Kind, Opening};
 use crate::error::Result;
 use crate::store::log::Replay;
@@ -54,7 +55,7 @@ pub struct Created {
     #[serde(rename = "type")]
     pub purpose: Option<Purpose>,
     pub max_participants: Option<u64>,
-    pub rules: Option<Map<String, Value>>,
+    pub rules: Option<Rules>,
     pub group_id: Option<String>,
     #[serde(rename = "ref")]
     pub reference: Option<String>,
@@ -194,6 +195,10 @@ impl Event for Withdrew {
             |row| row.get(0),
         )?;
         entries.into_iter().try_for_each(|seq| access::withhold(db, subject, seq, "draft"))?;
+        db.run(
+            "DELETE FROM resolutions WHERE subject = ? AND resolution ->> 'agent_id' = ?",
+            (subject, &self.agent_id),
+        )?;
         let removed = db.run(
             "DELETE FROM votes
              WHERE subject = ?1 AND agent = ?2 AND position IN (SELECT position FROM positions WHERE subject = ?1)",

@@ -13,6 +13,7 @@ use super::{Analysis, Deliberation, conversation, resolution};
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::opinion::{self, Cancelled, Conversation, Findings, Settings};
+use crate::store::Tx;
 use crate::store::jobs::{self, Lease};
 use crate::text::excerpt;
 use crate::time::Timestamp;
@@ -46,18 +47,22 @@ pub async fn resume_abandoned(app: &Arc<App>) {
 async fn work(app: &App, lease: Lease) -> Result<()> {
     // Dropping `stage` is what tells the computation to stop.
     let (report, stage) = watch::channel(FIRST_STAGE);
-    let outcome = tokio::select! {
-        outcome = compute(app, lease, report) => outcome?,
+    let analysed = tokio::select! {
+        analysed = compute(app, lease, report) => analysed?,
         () = keep_lease(app, lease, stage) => return Ok(()),
         () = app.stopping.cancelled() => return app.store.write(move |tx| lease.release(tx)).await,
         () = tokio::time::sleep(TIME_LIMIT) => {
             return Err(Error::limit("30 minutes for one analysis", "Run it again."));
         }
     };
-    let (subject, analysed) = outcome;
-    app.store
-        .write(move |tx| lease.finish(tx)?.map_or(Ok(()), |actor| tx.append(&subject, &actor, &analysed).map(drop)))
-        .await
+    app.store.write(move |tx| commit(tx, lease, &analysed)).await
+}
+
+fn commit(tx: &Tx, lease: Lease, analysed: &Analysed) -> Result<()> {
+    let Some(actor) = lease.finish(tx)? else { return Ok(()) };
+    let deliberation = Deliberation::of_subject(tx, lease.subject)?;
+    deliberation.require_open("an analysis")?;
+    tx.append(&deliberation.decision.subject_name(), &actor, analysed).map(drop)
 }
 
 /// Returns when the job was cancelled or taken over.
@@ -71,8 +76,7 @@ async fn keep_lease(app: &App, lease: Lease, stage: watch::Receiver<&'static str
     }
 }
 
-/// The subject's name and the entry to log there.
-async fn compute(app: &App, lease: Lease, report: watch::Sender<&'static str>) -> Result<(String, Analysed)> {
+async fn compute(app: &App, lease: Lease, report: watch::Sender<&'static str>) -> Result<Analysed> {
     let (deliberation, conversation) = app
         .store
         .read(move |db| {
@@ -85,7 +89,7 @@ async fn compute(app: &App, lease: Lease, report: watch::Sender<&'static str>) -
         let findings =
             opinion::analyze(&conversation, &settings, &mut |stage| report.send(stage.name()).map_err(|_| Cancelled))
                 .map_err(|Cancelled| Error::internal("the analysis was stopped"))?;
-        Ok((deliberation.decision.subject_name(), entry(&deliberation, &conversation, &findings)?))
+        entry(&deliberation, &conversation, &findings)
     })
     .await?
 }

@@ -2,14 +2,14 @@
 
 use schemars::JsonSchema;
 use serde::Deserialize;
-use serde_json::{Map, Value};
 
 use super::deliberation::Purpose;
 use super::events::{Closed, Created, Deleted};
+use super::rules::Rules;
 use super::{Deliberation, DeliberationId, resolution};
 use crate::access::Kind;
 use crate::call::{Caller, Reply};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::store::{Tx, jobs};
 
 #[derive(Deserialize, JsonSchema)]
@@ -22,8 +22,7 @@ pub struct Create {
     description: Option<String>,
     #[serde(rename = "type")]
     purpose: Option<Purpose>,
-    /// Such as {"threshold": 0.75}, the approval that a resolution needs (default 0.67)
-    rules: Option<Map<String, Value>>,
+    rules: Option<Rules>,
     /// Most authors of positions; 0 is no cap
     max_participants: Option<u64>,
     /// A label shared by related deliberations
@@ -36,14 +35,6 @@ pub struct Create {
 }
 
 pub fn create(tx: &Tx, caller: &Caller, args: Create) -> Result<Reply> {
-    let threshold = args.rules.as_ref().and_then(|rules| rules.get("threshold"));
-    if threshold.is_some_and(|threshold| !threshold.as_f64().is_some_and(|share| share > 0.0 && share <= 1.0)) {
-        return Err(Error::invalid(
-            "rules",
-            "rules.threshold must be a number above 0 and at most 1",
-            "Give a share, such as 0.75.",
-        ));
-    }
     let id = DeliberationId(uuid::Uuid::new_v4().to_string());
     let created = Created {
         deliberation_id: id.0.clone(),

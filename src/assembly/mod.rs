@@ -13,6 +13,7 @@ pub mod job;
 pub mod lifecycle;
 pub mod position;
 mod resolution;
+mod rules;
 pub mod vote;
 
 pub use analysis::{Analysis, analysis_decisions};

@@ -104,6 +104,9 @@ pub struct Vote {
     /// Nothing but the caller's word ties this vote to its agent.
     #[serde(skip_serializing_if = "super::is_false")]
     relayed: bool,
+    /// Its position is withdrawn or was rejected, so it counts in no tally.
+    #[serde(skip_serializing_if = "super::is_false")]
+    position_hidden: bool,
     created_at: Timestamp,
 }
 
@@ -118,12 +121,14 @@ fn vote_id(vote: &Voted) -> Result<String> {
 /// `selection` is a query for rows of `votes`.
 fn read(db: &Connection, deliberation: &Deliberation, selection: &str, params: impl Params) -> Result<Vec<Vote>> {
     let sql = format!(
-        "SELECT agent_id, position_id, value, criterion, annotated, v.seq, v.created_at FROM ({selection}) v
+        "SELECT agent_id, position_id, value, criterion, annotated, v.seq, v.created_at, state != 'published'
+         FROM ({selection}) v
          JOIN agents USING (subject, agent) JOIN positions USING (subject, position) ORDER BY v.seq, position, agent"
     );
     let mut votes = Vec::new();
     db.each(&sql, params, |row| {
-        let (agent_id, position_id, value, criterion_id, annotated, seq, created_at) = row.try_into()?;
+        let (agent_id, position_id, value, criterion_id, annotated, seq, created_at, position_hidden) =
+            row.try_into()?;
         let annotations =
             if annotated { log::payload(db, deliberation.subject(), seq)? } else { Annotations::default() };
         let vote = Voted { agent_id, position_id, value, criterion_id, annotations };
@@ -132,6 +137,7 @@ fn read(db: &Connection, deliberation: &Deliberation, selection: &str, params: i
             deliberation_id: deliberation.id().to_owned(),
             vote,
             relayed: true,
+            position_hidden,
             created_at,
         });
         Ok(())
@@ -148,11 +154,19 @@ pub fn page(db: &Connection, deliberation: &Deliberation, window: Window) -> Res
 #[derive(Deserialize, JsonSchema)]
 pub struct GetVotes {
     deliberation_id: DeliberationId,
+    agent_id: Option<AgentName>,
     #[serde(flatten)]
     page: Page,
 }
 
 pub fn get_votes(db: &Snapshot, caller: &Caller, args: GetVotes) -> Result<Reply> {
+    if let Some(agent_id) = args.agent_id {
+        return get_vote_state(
+            db,
+            caller,
+            GetVoteState { deliberation_id: args.deliberation_id, agent_id, page: args.page },
+        );
+    }
     let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
     let window = args.page.or_whole(deliberation.vote_count)?;
     Ok(Reply::list(page(db, &deliberation, window)?)?.paged(window))

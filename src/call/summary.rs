@@ -47,6 +47,10 @@ pub fn summarise(full: Map<String, Value>) -> Map<String, Value> {
         let mut pruner = Pruner { allowance, omitted: Map::new() };
         summary = full.iter().map(|(name, value)| (name.clone(), pruner.prune(value, name, 1))).collect();
         summary.insert("detail".into(), "summary".into());
+        if !pruner.omitted.is_empty() {
+            // Going on from there would skip what was omitted.
+            summary.shift_remove("next_offset");
+        }
         summary.insert("omitted".into(), pruner.omitted.into());
         if serde_json::to_vec(&summary).is_ok_and(|bytes| bytes.len() <= MAX_BYTES) {
             break;

@@ -15,6 +15,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::opinion;
 use crate::record::{self, Expectations};
+use crate::store::Purpose;
 
 #[derive(Deserialize)]
 struct Sample {
@@ -42,7 +43,7 @@ pub async fn run(globals: &Globals) -> Result<()> {
     let scratch = tempfile::tempdir().map_err(Error::internal)?;
     let database = globals.db.clone().unwrap_or_else(|| scratch.path().join("demo.db"));
     let demo = Demo {
-        app: App::open(Config::load(Some(database))?)?,
+        app: App::open(Config::load(Some(database))?, Purpose::Use)?,
         sample: serde_json::from_str(include_str!("../../assets/demo.json"))?,
         quiet: globals.json,
     };

@@ -18,8 +18,9 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use crate::app::App;
-use crate::config::{self, Config, Location};
+use crate::config::{self, Config};
 use crate::error::{Error, Result};
+use crate::store::Purpose;
 
 #[derive(Parser)]
 #[command(version, about, after_help = "Start with `gemotd demo`.")]
@@ -71,20 +72,12 @@ enum Command {
 
 impl Globals {
     fn open(&self) -> Result<Arc<App>> {
-        App::open(Config::load(self.db.clone())?)
+        App::open(Config::load(self.db.clone())?, Purpose::Use)
     }
 
     /// For commands that would only mislead if a mistyped path gave them a new, empty file.
     fn open_existing(&self) -> Result<Arc<App>> {
-        let config = Config::load(self.db.clone())?;
-        match &config.location {
-            Location::File(path) if !path.metadata().is_ok_and(|file| file.len() > 0) => Err(Error::new(
-                "no_database",
-                format!("there is no database at {}", path.display()),
-                "Name the file with --db or GEMOT_DB.",
-            )),
-            _ => App::open(config),
-        }
+        App::open(Config::load(self.db.clone())?, Purpose::Inspect)
     }
 }
 

@@ -29,7 +29,12 @@ impl Receipt {
 }
 
 pub async fn checkpoint(globals: &Globals) -> Result<()> {
-    print_json(&globals.open()?.store.read(|db| tree::published(db)).await?)
+    let app = globals.open_existing().or_else(|_| {
+        globals
+            .open()
+            .inspect(|_| eprintln!("note: there was no database, so this is the checkpoint of a new, empty one"))
+    })?;
+    print_json(&app.store.read(|db| tree::published(db)).await?)
 }
 
 #[derive(clap::Args)]
@@ -96,7 +101,7 @@ impl Backup {
         let advice = match (&app.config.location, &app.config.data_key) {
             (Location::File(database), None) => format!(
                 "The key file is needed too, and is not in the copy. Keep {} somewhere safe, and put it at {} to use the copy.",
-                store::key_file(database).display(),
+                store::key_file(database.canonicalize().as_ref().unwrap_or(database)).display(),
                 store::key_file(&self.file).display(),
             ),
             _ => "The data key is needed too, and is not in the copy: keep GEMOT_DATA_KEY, or the key file, somewhere safe.".to_owned(),

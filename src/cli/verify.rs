@@ -83,12 +83,14 @@ pub fn describe(verified: &Verified) -> String {
     } else {
         format!("{}, not confirmed: anyone can make a key, so pass the server's with --key", public_key.origin())
     };
+    let counted = if decision.recounted { "recounted from the ballots" } else { "as the server recorded it" };
     let lines = [
         ("subject", Some(subject.clone())),
         ("question", decision.question.clone()),
         ("ref", decision.reference.clone()),
         ("status", Some(decision.status.clone())),
         ("outcome", Some(decision.outcome.clone().unwrap_or_else(|| "none".to_owned()))),
+        ("count", decision.outcome.as_ref().map(|_| counted.to_owned())),
         ("record", Some(format!("{}, {withheld} withheld", count(*entries, "entry")))),
         ("signer", Some(signer)),
     ];

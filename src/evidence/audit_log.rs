@@ -13,7 +13,7 @@ use crate::error::Result;
 use crate::record::{Header, entry_id};
 use crate::store::{Snapshot, Sql, SubjectId, tree};
 
-/// What anyone who may see a decision may know of an entry, withheld or not.
+/// An entry without its payload.
 struct Step {
     leaf: u64,
     text: String,
@@ -55,7 +55,8 @@ fn length(db: &Connection, subject: SubjectId) -> Result<u64> {
 fn steps(db: &Connection, decision: &Decision, window: Window) -> Result<Vec<Step>> {
     let mut steps = Vec::new();
     db.each(
-        "SELECT leaf, header, coalesce(payload ->> 'agent_id', '') FROM entries
+        "SELECT leaf, header, coalesce(CASE WHEN reason IS NULL THEN payload ->> 'agent_id' END, '')
+         FROM entries LEFT JOIN withheld USING (subject, seq)
          WHERE subject = ? AND seq >= ? ORDER BY seq LIMIT ?",
         (decision.subject, window.offset, window.limit),
         |row| {

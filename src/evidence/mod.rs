@@ -12,7 +12,7 @@ use crate::access;
 use crate::assembly;
 use crate::call::{Caller, Reply};
 use crate::error::{Error, Result};
-use crate::record::{Receipt, ReceiptEntry, entry_id};
+use crate::record::{Digest, Receipt, ReceiptEntry, entry_id};
 use crate::store::log::Replay;
 use crate::store::{Snapshot, Sql, tree};
 
@@ -40,12 +40,18 @@ pub fn receipt(db: &Snapshot, caller: &Caller, name: &str) -> Result<Receipt> {
             Ok(ReceiptEntry { header: row.get(1)?, salt, payload, withheld })
         },
     )?;
-    let last = entries.last().ok_or_else(|| tree::damaged("a decision has no entries"))?;
+    let last = entries.last().map_or(Digest::ZERO, |entry| entry_id(&entry.header));
+    if !db.exists(
+        "SELECT 1 FROM subjects WHERE (subject, length, head) = (?, ?, ?)",
+        (decision.subject, entries.len(), last),
+    )? {
+        return Err(tree::damaged("this decision's entries do not reach the end of its chain"));
+    }
     let (subject, public_key) = (decision.subject_name(), signer.public_key());
     let (checkpoint, state) = tree::latest(db)?;
     Ok(Receipt {
         format: Receipt::FORMAT.to_owned(),
-        seal: signer.sign(public_key.seal_text(&subject, entries.len(), entry_id(&last.header), state.size)),
+        seal: signer.sign(public_key.seal_text(&subject, entries.len(), last, state.size)),
         inclusion: tree::prove_leaf(db, last_leaf, state.size)?,
         subject,
         public_key,

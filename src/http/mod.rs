@@ -9,7 +9,6 @@ mod throttle;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
 use axum::http::HeaderValue;
@@ -26,8 +25,6 @@ use crate::error::{Error, Result};
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 /// The version of Gemot's interface that this one includes.
 const API_VERSION: &str = "2026-08-25";
-/// How long requests under way may take to finish once the process is told to stop.
-const DRAIN: Duration = Duration::from_secs(5);
 
 #[derive(Default, clap::Args)]
 pub struct Options {
@@ -89,17 +86,13 @@ pub async fn listen(app: &Arc<App>, toolbox: &Arc<Toolbox>, address: &str, optio
 impl Listening {
     /// Serves until the process is told to stop.
     pub async fn serve(self) {
-        let stopping = self.site.app.stopping.clone();
+        let app = self.site.app.clone();
         let listener = self.listener.tap_io(|connection| drop(connection.set_nodelay(true)));
         let served =
-            axum::serve(listener, router(self.site)).with_graceful_shutdown(stopping.clone().cancelled_owned());
-        let drained = async {
-            stopping.cancelled().await;
-            tokio::time::sleep(DRAIN).await;
-        };
+            axum::serve(listener, router(self.site)).with_graceful_shutdown(app.stopping.clone().cancelled_owned());
         tokio::select! {
             _ = served => {}
-            () = drained => tracing::warn!("stopped with requests still open"),
+            () = app.out_of_patience() => tracing::warn!("stopped with requests still open"),
         }
     }
 }

@@ -43,7 +43,12 @@ pub fn refusal(error: Error) -> Value {
 
 /// The response to JSON that is not a request that we can take.
 pub fn invalid(message: &str, cause: &str) -> Value {
-    let id = serde_json::from_str::<Value>(message).map(|message| message["id"].clone());
+    // The other fields are skipped unread, since one of them may be what is wrong.
+    #[derive(serde::Deserialize)]
+    struct Request {
+        id: Value,
+    }
+    let id = serde_json::from_str(message).map(|Request { id }| id);
     let remedy = r#"Send {"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":…,"arguments":{…}}}."#;
     let error = Error::new("invalid_request", format!("invalid request: {cause}"), remedy);
     response(id.ok().filter(|id| id.is_string() || id.is_number()).into(), ErrorCode::INVALID_REQUEST, error)

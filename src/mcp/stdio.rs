@@ -20,6 +20,15 @@ use crate::api::limits::{MAX_IN_FLIGHT, MAX_REQUEST_BYTES};
 
 /// Serves until stdin closes or the process is told to stop.
 pub async fn serve(server: Server) {
+    let app = server.app.clone();
+    // A client that has stopped reading must not keep the process alive.
+    tokio::select! {
+        () = exchange_lines(server) => {}
+        () = app.out_of_patience() => tracing::warn!("stopped with replies still unread"),
+    }
+}
+
+async fn exchange_lines(server: Server) {
     let stopping = server.app.stopping.clone();
     let (output, written) = write_lines();
     let (to_server, inbox) = mpsc::unbounded_channel();
@@ -119,8 +128,10 @@ impl Exchange {
 
     /// Hands the message over at once, so that rmcp gets messages in the order they were read.
     fn answer(&self, text: &str) -> Answer {
-        let Ok(message) = serde_json::from_str::<ClientJsonRpcMessage>(text) else {
-            return at_once(framing::invalid(text, "not a JSON-RPC 2.0 message"));
+        let message = match serde_json::from_str::<ClientJsonRpcMessage>(text) {
+            Ok(message) => message,
+            Err(error) if error.is_data() => return at_once(framing::invalid(text, "not a JSON-RPC 2.0 message")),
+            Err(error) => return at_once(framing::invalid(text, &error.to_string())),
         };
         let (responder, response) = oneshot::channel();
         match &message {

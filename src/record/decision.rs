@@ -65,20 +65,12 @@ fn deliberation(entries: &[Entry]) -> Result<Decision, Refusal> {
     }
 
     let Opening { topic, reference } = entries[0].payload()?.unwrap_or_default();
-    let last = |kinds: &[&str]| entries.iter().rfind(|entry| kinds.contains(&entry.header.kind.as_str()));
-    let mut status = match last(&["close", "delete"]) {
-        Some(entry) if entry.header.kind == "close" => "closed",
-        Some(_) => "deleted",
-        None => "open",
-    };
-    // Only the last ruling counts: withholding it must not bring an earlier one back.
-    let resolution = match last(&["analysis", "close"]).map(Entry::payload).transpose()? {
-        Some(Some(Ruling { resolution })) => resolution,
-        Some(None) => {
-            status = "unknown";
-            None
-        }
-        None => None,
+    let find = |kind: &str| entries.iter().find(|entry| entry.header.kind == kind);
+    // The resolution of an analysis can still change, so only closing gives an outcome.
+    let (status, resolution) = match find("close").map(Entry::payload).transpose()? {
+        Some(Some(Ruling { resolution })) => ("closed", resolution),
+        Some(None) => ("unknown", None),
+        None => (find("delete").map_or("open", |_| "deleted"), None),
     };
     let (position_id, outcome) = resolution.map(|won| (won.position_id, won.position_text)).unzip();
     Ok(Decision { recounted: false, outcome, position_id, reference, question: topic, status: status.into() })

@@ -58,6 +58,7 @@ impl Audit {
             .ok_or_else(|| finding("bad_signature", "the log's key did not sign its latest checkpoint"))?;
 
         let scratch = scratch_database()?;
+        compare_schemas(db, &scratch)?;
         let mut size = 0;
         db.each("SELECT leaf, subject, seq, header, salt, payload FROM entries ORDER BY leaf", [], |row| {
             self.replay(db, &scratch, size, row)?;
@@ -155,6 +156,23 @@ fn check_extends(replayed: &Connection, key: PublicKey, now: Checkpoint, saved: 
         return Err(finding("rollback", message));
     }
     Ok(then.size)
+}
+
+/// Other tables and indexes may be there, such as those of a replication tool.
+fn compare_schemas(db: &Connection, replayed: &Connection) -> Result<()> {
+    let schema = |db: &Connection| -> Result<Vec<(String, String, Option<String>)>> {
+        db.all("SELECT type, name, sql FROM sqlite_schema WHERE tbl_name != 'refinery_schema_history'", [], |row| {
+            row.try_into()
+        })
+    };
+    let (found, expected) = (schema(db)?, schema(replayed)?);
+    let changed = expected.iter().find(|object| !found.contains(object));
+    match changed.or(found.iter().find(|(kind, ..)| kind == "trigger")) {
+        Some((kind, name, _)) => {
+            Err(finding("altered_table", format!("the {kind} {} is not as gemotd made it", quoted(name))))
+        }
+        None => Ok(()),
+    }
 }
 
 /// Walks one table of both databases in step. `table` is a name from our own migrations.

@@ -16,7 +16,7 @@ use zeroize::Zeroizing;
 
 use super::open::{file_error, folder_of, sync_folder};
 use super::{Sql, tree};
-use crate::config::{Location, Secret};
+use crate::config::Secret;
 use crate::error::{Error, Result};
 use crate::record::{Digest, PublicKey, Signer};
 
@@ -67,11 +67,12 @@ pub struct Keyring {
 }
 
 impl Keyring {
-    pub fn new(location: &Location, given: Option<Secret>) -> Self {
-        let source = match (given, location) {
+    /// `database` is absent for one in memory.
+    pub fn new(database: Option<&Path>, given: Option<Secret>) -> Self {
+        let source = match (given, database) {
             (Some(secret), _) => Source::Given(secret),
-            (None, Location::File(database)) => Source::File(key_file(database)),
-            (None, Location::Memory) => Source::Given(new_data_key()),
+            (None, Some(database)) => Source::File(key_file(database)),
+            (None, None) => Source::Given(new_data_key()),
         };
         Self { source, keys: OnceLock::new() }
     }

@@ -21,6 +21,7 @@ use rusqlite::Connection;
 
 pub use keys::key_file;
 pub use log::{Event, Stamp, SubjectId};
+pub use open::Purpose;
 pub use sql::{Json, Sql};
 pub use writer::Tx;
 
@@ -39,10 +40,9 @@ pub struct Store {
 }
 
 impl Store {
-    /// Opens the database, making it and its key on first start.
-    pub fn open(location: &Location, data_key: Option<Secret>) -> Result<Self> {
-        let keyring = Arc::new(Keyring::new(location, data_key));
-        let opened = open::open(location, &keyring)?;
+    pub fn open(location: &Location, data_key: Option<Secret>, purpose: Purpose) -> Result<Self> {
+        let opened = open::open(location, data_key, purpose)?;
+        let keyring = Arc::new(opened.keyring);
         let manager = SqliteConnectionManager::file(&opened.address).with_init(open::prepare_reader);
         Ok(Self {
             readers: r2d2::Pool::builder().max_size(READERS).min_idle(Some(0)).build_unchecked(manager),

@@ -5,12 +5,13 @@ use std::fs::{self, File, OpenOptions};
 use std::io;
 use std::path::{Path, PathBuf};
 
+use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior};
 
 use super::Sql;
 use super::keys::Keyring;
 use super::lock::{Turnstile, keep_waiting};
-use crate::config::Location;
+use crate::config::{Location, Secret};
 use crate::error::{Error, Result};
 
 refinery::embed_migrations!("migrations");
@@ -18,46 +19,70 @@ refinery::embed_migrations!("migrations");
 /// The last file in `migrations`.
 const SCHEMA_VERSION: u32 = 2;
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// Makes whatever is missing.
+    Use,
+    /// Leaves a file of the current version as it is, so that a backup can be checked untouched.
+    Inspect,
+}
+
 pub struct Opened {
     /// What further connections open.
     pub address: PathBuf,
     pub connection: Connection,
     pub turnstile: Turnstile,
+    pub keyring: Keyring,
 }
 
-pub fn open(location: &Location, keyring: &Keyring) -> Result<Opened> {
-    let (address, turnstile) = match location {
-        Location::Memory => (format!("file:/{}?vfs=memdb", uuid::Uuid::new_v4()).into(), Turnstile(None)),
-        Location::File(path) => {
-            // An absolute path cannot be mistaken for a `file:` URI.
-            let path = create_file(path).map_err(|error| file_error("open", path, &error))?;
-            let lock = private_file().open(path.with_added_extension("lock")).ok();
-            (path, Turnstile(lock))
-        }
+pub fn open(location: &Location, data_key: Option<Secret>, purpose: Purpose) -> Result<Opened> {
+    // The real path gives every process the same lock and key, and cannot pass for a `file:` URI.
+    let file = match location {
+        Location::Memory => None,
+        Location::File(path) if purpose == Purpose::Inspect && !path.is_file() => return Err(no_database(location)),
+        Location::File(path) => Some(create_file(path).map_err(|error| file_error("open", path, &error))?),
     };
+    let turnstile =
+        Turnstile(file.as_ref().and_then(|file| private_file().open(file.with_added_extension("lock")).ok()));
+    let keyring = Keyring::new(file.as_deref(), data_key);
+    let address = file.unwrap_or_else(|| format!("file:/{}?vfs=memdb", uuid::Uuid::new_v4()).into());
+
     let turn = turnstile.enter()?;
     let mut connection = Connection::open(&address)?;
     prepare(&mut connection)?;
     let version = schema_version(&connection)?;
     refuse_newer(version)?;
-    connection.execute_batch(
-        "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216;
-         PRAGMA temp_store = MEMORY",
-    )?;
+    match purpose {
+        Purpose::Inspect if version == 0 => return Err(no_database(location)),
+        Purpose::Inspect => {}
+        Purpose::Use => connection.execute_batch("PRAGMA journal_mode = WAL")?,
+    }
+    connection
+        .execute_batch("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216; PRAGMA temp_store = MEMORY")?;
     if version < SCHEMA_VERSION {
         migrate(&mut connection)?;
     }
-    if !connection.exists("SELECT 1 FROM signer UNION ALL SELECT 1 FROM entries", [])? {
+    if purpose == Purpose::Use && !connection.exists("SELECT 1 FROM signer UNION ALL SELECT 1 FROM entries", [])? {
         let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
         keyring.create_identity(&transaction)?;
         transaction.commit()?;
     }
     drop(turn);
-    Ok(Opened { address, connection, turnstile })
+    Ok(Opened { address, connection, turnstile, keyring })
+}
+
+fn no_database(location: &Location) -> Error {
+    let place = match location {
+        Location::File(path) => format!("at {}", path.display()),
+        Location::Memory => "in memory".to_owned(),
+    };
+    Error::new("no_database", format!("there is no database {place}"), "Name the file with --db or GEMOT_DB.")
 }
 
 pub fn prepare(connection: &mut Connection) -> rusqlite::Result<()> {
     connection.set_prepared_statement_cache_capacity(128);
+    // We have no triggers, so one in the file could only be there to bend a write.
+    connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_TRIGGER, false)?;
     connection.busy_handler(Some(keep_waiting))
 }
 

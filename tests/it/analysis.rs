@@ -135,3 +135,14 @@ fn summaries_stay_under_20_kb_and_say_what_they_omit() {
     assert_eq!(column(&summary["clusters"], "size"), json!([300, 300]));
     assert!(!items(&summary["cruxes"]).is_empty());
 }
+
+#[test]
+fn a_stray_job_logs_nothing_after_closing() {
+    let home = Home::new();
+    let server = home.stdio();
+    let room = Room::create(&server, json!({}));
+    room.call("deliberation close", json!({}));
+    start_run_elsewhere(&home, -1);
+    assert_eq!(room.call("analyze get_result", json!({"wait_seconds": 30}))["status"], "failed");
+    assert_eq!(home.audit()["entries"], 2);
+}

@@ -70,7 +70,7 @@ fn a_closed_deliberation_takes_nothing_more() {
 fn strong_votes_count_in_the_resolution() {
     let home = Home::new();
     let server = home.stdio();
-    let room = Room::create(&server, json!({"rules": {"threshold": 0.6}}));
+    let room = Room::create(&server, json!({"rules": {"threshold": "0.6", "motto": 1.50}}));
     let positions = [room.submit("ada", "Mild."), room.submit("bo", "Strong.")];
     room.vote_all("ada", &positions, &[-2, 2]);
     room.vote_all("bo", &positions, &[-2, 2]);
@@ -131,6 +131,9 @@ fn a_refused_call_changes_nothing() {
         ("participate submit_position", json!({"agent_id": "ada", "contents": "x"}), "unknown_argument"),
         ("participate withdraw", json!({"agent_id": "bo"}), "not_a_participant"),
         ("participate get_context", json!({"agent_id": "ada"}), "no_analysis"),
+        ("participate withdraw", json!({"agent_id": "ada", "position_id": position}), "unknown_argument"),
+        ("deliberation list", json!({"group_id": "team"}), "unknown_argument"),
+        ("deliberation create", json!({"topic": "T", "rules": {"treshold": 0.9}}), "unknown_argument"),
         ("participate shout", json!({}), "invalid_action"),
         ("analyze cancel", json!({}), "not_analyzing"),
         ("deliberation create", json!({"topic": "T", "type": "chat"}), "invalid_type"),
@@ -157,6 +160,7 @@ fn a_draft_is_seen_nowhere_until_it_is_published() {
     assert!(!room.analyze().to_string().contains("secret plan"));
     assert_eq!(everything(), [false; 4]);
     assert_eq!(home.verify(&home.receipt(&room.id), &[]).succeeds().json()["withheld"], 1);
+    assert_eq!(room.call("admin get_audit_log", json!({}))["operations"][1]["agent_id"], "");
     let vote = json!({"agent_id": "bo", "position_id": draft["position_id"], "value": 1});
     assert_eq!(room.refusal("participate vote", vote)["code"], "position_not_found");
 
@@ -277,4 +281,21 @@ fn an_export_holds_every_round_vote_and_operation() {
         (&export["audit_log"][4]["method"], &export["audit_log"][4]["agent_id"]),
         (&json!("participate:vote"), &json!("a1"))
     );
+}
+
+#[test]
+fn a_resolution_is_no_outcome_before_closing_and_goes_with_its_author() {
+    let home = Home::new();
+    let server = home.stdio();
+    let room = Room::create(&server, json!({}));
+    room.fill_with_two_camps();
+    room.analyze();
+    assert_eq!(room.get()["resolution"]["agent_id"], "a2");
+    assert_eq!(home.verify(&home.receipt(&room.id), &["--outcome", "Keep backups."]).error()["code"], "unexpected");
+
+    room.call("participate withdraw", json!({"agent_id": "a2"}));
+    assert_eq!(room.get()["resolution"], Value::Null);
+    let votes = room.call("admin get_votes", json!({"agent_id": "b1"}));
+    assert_eq!(column(&votes["items"], "position_hidden"), json!([null, null, true]));
+    home.audit();
 }

@@ -143,3 +143,40 @@ fn other_files_are_left_alone() {
     let notes = home.write("notes.txt", "Not a database at all. ".repeat(50));
     assert_eq!(home.run(&["list", "--json", "--db", &notes]).error()["code"], "storage_corrupt");
 }
+
+#[test]
+fn a_planted_trigger_has_no_effect_and_fails_the_audit() {
+    let home = Home::new();
+    let server = home.stdio();
+    let room = Room::create(&server, json!({}));
+    home.database().execute("CREATE TRIGGER mute BEFORE INSERT ON votes BEGIN SELECT raise(IGNORE); END", []).unwrap();
+    room.vote("bo", &room.submit("ada", "Yes."), -1);
+    assert_eq!(room.call("admin get_vote_state", json!({"agent_id": "bo"}))["total"], 1);
+    assert!(text(&home.run(&["audit", "--json"]).error()["message"]).contains("trigger `mute`"));
+}
+
+#[test]
+fn a_chain_that_was_cut_short_gets_no_seal() {
+    let home = demo();
+    let id = home.run(&["list", "--json"]).json()["items"][0]["id"].take();
+    home.database().execute("DELETE FROM entries WHERE seq > 10", []).unwrap();
+    assert_eq!(home.run(&["receipt", text(&id), "--json"]).error()["code"], "log_damaged");
+}
+
+#[test]
+fn an_audit_leaves_a_backup_untouched() {
+    let home = demo();
+    home.run(&["backup", "copy.db"]).succeeds();
+    let before = std::fs::read(home.file("copy.db")).unwrap();
+    home.run(&["audit", "--db", "copy.db"]).succeeds();
+    assert!(std::fs::read(home.file("copy.db")).unwrap() == before);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_link_to_the_database_uses_the_same_key() {
+    let home = demo();
+    std::os::unix::fs::symlink(home.file("gemotd.db"), home.file("link.db")).unwrap();
+    home.run(&["call", "deliberation", r#"{"action": "create", "topic": "T"}"#, "--db", "link.db"]).succeeds();
+    assert_eq!(home.audit()["subjects"], 2);
+}

@@ -37,7 +37,8 @@ fn replace(value: &mut Value, from: &str, to: &str) {
 fn each_kind_of_damage_has_its_code() {
     let (home, other) = (Home::new(), sample(&Home::new()));
     let receipt = sample(&home);
-    let damages: [(&str, &dyn Fn(&mut Value)); 14] = [
+    type Damage<'a> = &'a dyn Fn(&mut Value);
+    let damages: [(&str, Damage); 14] = [
         ("malformed", &|r| r["entries"] = json!([])),
         ("malformed", &|r| r["entries"][1]["withheld"] = "draft".into()),
         ("malformed", &|r| replace(&mut r["entries"][3]["payload"], "\"value\":1", "\"value\":1,\"value\":-1")),

@@ -75,13 +75,13 @@ fn a_result_has_one_text_block_and_its_structured_form() {
     assert_eq!((&position["agent_id"], &position["conviction"]), (&json!("7"), &json!(1.0)));
     let (block, vote) = both(
         "participate VOTE",
-        json!({"agent_id": "bo", "position_id": position["position_id"], "value": "2.0", "round": 1, "caveat": null}),
+        json!({"agent_id": "bo", "position_id": position["position_id"], "value": "2.0", "round": 0, "detail": "full", "caveat": null}),
     );
     assert_eq!(
         (block.as_str(), &vote["status"], text(&vote["attestation_id"]).len()),
         ("vote recorded", &json!("vote recorded"), 64)
     );
-    assert_eq!(vote["ignored_arguments"], json!(["round"]));
+    assert_eq!(vote["ignored_arguments"], json!(["detail"]));
     let (block, failure) = both("participate vote", json!({"agent": "bo"}));
     assert_eq!(
         (block, &failure["error"]["message"]),
@@ -144,4 +144,13 @@ fn a_wait_reports_progress_and_can_be_cancelled() {
     server.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 9}}).to_string());
     let (status, responses) = server.finish();
     assert!(status.success() && responses.is_empty(), "{responses:?}");
+}
+
+#[test]
+fn a_request_with_half_an_emoji_is_refused_under_its_own_id() {
+    let home = Home::new();
+    let server = home.stdio();
+    server.send(r#"{"jsonrpc":"2.0","id":5,"method":"tools/call","params":{"name":"\ud83d"}}"#);
+    let response = server.receive();
+    assert_eq!((&response["id"], &response["error"]["code"]), (&json!(5), &json!(-32600)));
 }
