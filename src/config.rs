@@ -1,7 +1,9 @@
 //! Settings from the environment. Nothing is ever read from the working folder, so that a cloned
 //! repository cannot redirect keys.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
+use std::str::FromStr;
 
 use zeroize::Zeroizing;
 
@@ -9,42 +11,69 @@ use crate::error::{Error, Result};
 
 pub type Secret = Zeroizing<String>;
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Default, Clone, PartialEq)]
 pub enum Location {
     File(PathBuf),
+    #[default]
     Memory,
 }
 
+#[derive(Default)]
 pub struct Config {
+    variables: HashMap<String, Secret>,
     pub location: Location,
     pub data_key: Option<Secret>,
     pub api_secret: Option<Secret>,
+    /// Connect only to loopback and to URLs that the operator set.
+    pub offline: bool,
+    /// Blackboard writes a minute on one proposal; 0 is no limit.
+    pub proposal_rate: u64,
 }
 
 impl Config {
     /// `db` is the `--db` flag, which beats the environment.
     pub fn load(db: Option<PathBuf>) -> Result<Self> {
-        let location = match db.or_else(|| variable("GEMOT_DB").map(PathBuf::from)) {
+        let lossy = |text: std::ffi::OsString| text.to_string_lossy().trim().to_owned();
+        let variables = std::env::vars_os().map(|(name, value)| (lossy(name), Zeroizing::new(lossy(value))));
+        let mut config = Self { variables: variables.collect(), ..Self::default() };
+        config.location = match db.or_else(|| config.variable("GEMOT_DB").map(PathBuf::from)) {
             Some(path) if path.as_os_str() == ":memory:" => Location::Memory,
             Some(path) => Location::File(path),
             None => Location::File(default_database()?),
         };
-        Ok(Self {
-            location,
-            data_key: secret("GEMOT_DATA_KEY").or_else(|| secret("QUORUM_DATA_KEY")),
-            api_secret: secret("GEMOT_API_SECRET"),
-        })
+        config.data_key = config.secret("GEMOT_DATA_KEY").or_else(|| config.secret("QUORUM_DATA_KEY"));
+        config.api_secret = config.secret("GEMOT_API_SECRET");
+        config.offline = config.flag("GEMOT_OFFLINE");
+        config.proposal_rate = config.number("QUORUM_PROPOSAL_RATE")?.unwrap_or(120);
+        Ok(config)
     }
-}
 
-/// A variable's value; a blank one counts as unset.
-pub fn variable(name: &str) -> Option<String> {
-    let value = std::env::var_os(name)?.to_string_lossy().trim().to_owned();
-    (!value.is_empty()).then_some(value)
-}
+    /// A blank variable counts as unset.
+    pub fn secret(&self, name: &str) -> Option<Secret> {
+        self.variables.get(name).filter(|value| !value.is_empty()).cloned()
+    }
 
-fn secret(name: &str) -> Option<Secret> {
-    variable(name).map(Zeroizing::new)
+    pub fn variable(&self, name: &str) -> Option<String> {
+        self.secret(name).map(|value| value.to_string())
+    }
+
+    /// On unless it is unset or plainly off.
+    pub fn flag(&self, name: &str) -> bool {
+        self.variable(name).is_some_and(|value| !["0", "false", "no", "off"].contains(&value.to_lowercase().as_str()))
+    }
+
+    pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
+        let bad = |value: &str| {
+            Error::new(
+                "bad_setting",
+                format!("{name} is `{value}`"),
+                "Set it to a number that is not negative, or unset it.",
+            )
+        };
+        self.variable(name)
+            .map(|value| value.parse().ok().filter(|_| !value.starts_with('-')).ok_or_else(|| bad(&value)))
+            .transpose()
+    }
 }
 
 fn default_database() -> Result<PathBuf> {

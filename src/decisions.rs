@@ -8,6 +8,7 @@ use crate::access::{COLUMNS, Decision, Kind, LISTED};
 use crate::assembly;
 use crate::call::{AgentName, Caller, Page, Reply};
 use crate::error::Result;
+use crate::proposal;
 use crate::store::{Snapshot, Sql};
 
 const ANALYZING: &str = "EXISTS (SELECT 1 FROM jobs j WHERE j.subject = d.subject AND failure IS NULL)";
@@ -15,7 +16,7 @@ const ANALYZING: &str = "EXISTS (SELECT 1 FROM jobs j WHERE j.subject = d.subjec
 #[derive(Deserialize, JsonSchema)]
 pub struct List {
     kind: Option<Kind>,
-    /// `open` includes `analyzing`
+    /// `open` includes `analyzing`, and `closed` every ending
     status: Option<Status>,
     /// Only open decisions on which this agent still has to vote
     waiting_for: Option<AgentName>,
@@ -29,6 +30,8 @@ enum Status {
     Open,
     Analyzing,
     Closed,
+    Decided,
+    Unresolved,
 }
 
 impl Status {
@@ -37,19 +40,23 @@ impl Status {
             Self::Open => "d.status = 'open'",
             Self::Analyzing => ANALYZING,
             Self::Closed => "d.status != 'open'",
+            Self::Decided => "d.status = 'decided'",
+            Self::Unresolved => "d.status = 'unresolved'",
         }
     }
 }
 
 pub fn list(db: &Snapshot, caller: &Caller, args: List) -> Result<Reply> {
-    let agent = args.waiting_for.map(|name| caller.agent(&name)).transpose()?;
+    let voter = args.waiting_for.as_ref().map(AgentName::as_sent);
+    let agent = args.waiting_for.as_ref().map(|name| caller.agent(name)).transpose()?;
     let matching = format!(
         "FROM decisions d WHERE {LISTED} AND {} AND d.kind = coalesce(:kind, d.kind)
-         AND (:agent IS NULL OR d.status = 'open' AND {})",
+         AND (:agent IS NULL OR d.status = 'open' AND ({} OR {}))",
         args.status.map_or("true", Status::condition),
         assembly::AWAITS_AGENT,
+        proposal::AWAITS_VOTER,
     );
-    let filters = named_params! {":kind": args.kind.map(Kind::name), ":agent": agent};
+    let filters = named_params! {":kind": args.kind.map(Kind::name), ":agent": agent, ":voter": voter};
     let window = args.page.within(100, 500, db.value(&format!("SELECT count(*) {matching}"), filters)?);
     let sql = format!(
         "SELECT {COLUMNS}, {ANALYZING} AS analyzing {matching} ORDER BY d.subject DESC LIMIT :limit OFFSET :offset"

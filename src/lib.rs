@@ -14,15 +14,19 @@ mod call;
 mod decisions;
 mod evidence;
 mod import;
+mod proposal;
+mod telemetry;
 
 // Base.
 mod app;
 mod config;
+mod net;
 mod store;
 
 // Rules: values in, values out.
 mod error;
 mod opinion;
 mod record;
+mod tally;
 mod text;
 mod time;

@@ -11,6 +11,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 pub struct Timestamp(pub i64);
 
 impl Timestamp {
+    pub fn seconds(self) -> f64 {
+        self.0 as f64 / 1000.0
+    }
+
     pub fn now() -> Self {
         Self(jiff::Timestamp::now().as_millisecond())
     }

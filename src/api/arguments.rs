@@ -12,6 +12,7 @@ use crate::text::{nearest, prefix, quoted};
 
 /// The largest whole number that every JSON client can hold exactly.
 const MAX_WHOLE: f64 = (1_u64 << 53) as f64;
+const MAX_VALUE_BYTES: usize = 256 << 10;
 
 /// Where a value sits in a call, for errors.
 #[derive(Clone, Copy)]
@@ -58,10 +59,10 @@ fn record(fields: &[Field], mut given: Map<String, Value>, parent: Option<Place>
         return Err(unknown(name, fields));
     }
     let mut conformed = Map::new();
-    for Field { name, required, shape, description } in fields {
+    for Field { name, error_name, required, shape, description } in fields {
         let path = parent.map_or_else(|| name.clone(), |parent| format!("{}.{name}", parent.path));
-        let place = Place { argument: parent.map_or(name, |parent| parent.argument), path: &path };
-        match given.swap_remove(name).filter(|value| !is_absent(value)) {
+        let place = Place { argument: parent.map_or(error_name, |parent| parent.argument), path: &path };
+        match given.swap_remove(name).filter(|value| matches!(shape, Shape::Any) || !is_absent(value)) {
             Some(value) => drop(conformed.insert(name.clone(), convert(shape, value, place)?)),
             None if *required => {
                 let about = description.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
@@ -84,6 +85,7 @@ fn convert(shape: &Shape, value: Value, place: Place) -> Result<Value> {
                 .ok_or_else(|| place.wrong(&value, &format!("one of {}", choices.join(", "))))
         }
         Shape::Number { whole, min, max } => number(&value, *whole, *min, *max, place),
+        Shape::Any => limits::check_value(&value, MAX_VALUE_BYTES, place.argument).map(|()| value),
         Shape::Flag => match value.as_str().map(|text| text.trim().to_lowercase().parse::<bool>()) {
             Some(Ok(flag)) => Ok(flag.into()),
             None if value.is_boolean() => Ok(value),
@@ -135,6 +137,10 @@ fn text(value: Value, max_bytes: usize, place: Place) -> Result<Value> {
     };
     if text.len() > max_bytes {
         return Err(place.error(format_args!("is {} bytes long; the limit is {max_bytes}", text.len()), "Shorten it."));
+    }
+    // Names become keys of stored objects, and serde_json would not read such a key back as one.
+    if text.starts_with("$serde_json::private::") {
+        return Err(place.error("starts with a reserved word", "Start it with something else."));
     }
     Ok(text.into())
 }

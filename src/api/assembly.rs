@@ -83,15 +83,17 @@ fn admin() -> Tool {
         "admin",
         "Look things up and get proof. Needs no special rights.",
         vec![
-            Action::read("list_decisions", "decisions of every kind, newest first", decisions::list),
+            Action::read("list_decisions", "decisions of every kind, newest first", decisions::list)
+                .meeting_deadlines(),
             Action::read("get_votes", "oldest first", vote::get_votes),
             Action::read("get_vote_state", "one agent's votes", vote::get_vote_state),
             Action::read(
                 "get_receipt",
                 "the signed record, which `gemotd verify` checks offline. It can be long",
                 evidence::get_receipt,
-            ),
-            Action::read("get_audit_log", "each step, with its proof", evidence::get_audit_log),
+            )
+            .meeting_deadlines(),
+            Action::read("get_audit_log", "each step, with its proof", evidence::get_audit_log).meeting_deadlines(),
             Action::read("get_checkpoint", "the signed state of the whole log", evidence::get_checkpoint),
             Action::read("replica_pubkey", "the key that signs receipts", evidence::replica_pubkey),
         ],

@@ -6,12 +6,13 @@
 mod arguments;
 mod assembly;
 pub mod limits;
+mod proposals;
 mod shape;
 mod tool;
 
 use std::sync::LazyLock;
 
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 pub use tool::{Effect, Tool};
 
@@ -27,7 +28,9 @@ struct Set {
     tools: Vec<Tool>,
 }
 
-static SETS: LazyLock<Vec<Set>> = LazyLock::new(|| vec![Set { name: "assembly", tools: assembly::tools() }]);
+static SETS: LazyLock<Vec<Set>> = LazyLock::new(|| {
+    vec![Set { name: "assembly", tools: assembly::tools() }, Set { name: "proposals", tools: proposals::tools() }]
+});
 
 /// The tools that one server offers.
 #[derive(Clone)]
@@ -60,7 +63,14 @@ impl Toolbox {
         self.0.iter().map(|tool| tool.name).collect()
     }
 
-    pub async fn call(&self, call: Call, name: &str, arguments: Map<String, Value>) -> Result<Reply> {
+    pub async fn call(&self, call: Call, name: &str, arguments: Value) -> Result<Reply> {
+        let Value::Object(arguments) = arguments else {
+            return Err(Error::invalid(
+                "arguments",
+                "the arguments are not an object",
+                "Send them as one JSON object.",
+            ));
+        };
         match self.0.iter().find(|tool| tool.name == name) {
             Some(tool) => tool.call(call, arguments).await,
             None => {

@@ -8,6 +8,8 @@ use serde_json::{Map, Value, json};
 #[derive(Debug, Clone)]
 pub struct Field {
     pub name: String,
+    /// What follows `invalid_` in the code of its errors.
+    pub error_name: String,
     pub description: Option<String>,
     pub required: bool,
     pub shape: Shape,
@@ -37,6 +39,8 @@ pub enum Shape {
     },
     /// An object whose fields are the caller's own.
     Object,
+    /// Any JSON, passed on as it came.
+    Any,
 }
 
 pub fn fields_of<T: JsonSchema>() -> Vec<Field> {
@@ -50,6 +54,7 @@ fn fields(schema: &Value) -> Vec<Field> {
     properties
         .map(|(name, property)| Field {
             name: name.clone(),
+            error_name: property["x-error"].as_str().unwrap_or(name).to_owned(),
             description: property["description"].as_str().map(|text| text.replace('\n', " ")),
             required: required(name),
             shape: Shape::read(property),
@@ -81,6 +86,7 @@ impl Shape {
                 Self::Record { fields: fields(schema), open: schema["additionalProperties"] == true }
             }
             Some("object") => Self::Object,
+            None if schema["anyOf"].is_null() && schema["oneOf"].is_null() => Self::Any,
             _ => panic!("an argument's type has no plain schema: {schema}"),
         }
     }
@@ -95,6 +101,11 @@ impl Shape {
             Self::List { item, .. } => json!({"type": "array", "items": item.publish()}),
             Self::Record { fields, .. } => publish_fields(fields).into(),
             Self::Object => json!({"type": "object"}),
+            Self::Any => {
+                let mut kinds = ["string", "number", "boolean", "object"].map(|kind| json!({"type": kind})).to_vec();
+                kinds.push(json!({"type": "array", "items": {"anyOf": kinds}}));
+                json!({"anyOf": kinds})
+            }
         }
     }
 }

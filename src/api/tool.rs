@@ -10,6 +10,7 @@ use super::arguments::{self, is_absent};
 use super::shape::{self, Field, Shape};
 use crate::call::{Call, Caller, Reply};
 use crate::error::{Error, Result};
+use crate::proposal;
 use crate::store::{Snapshot, Tx};
 use crate::text::{nearest, quoted};
 
@@ -30,6 +31,7 @@ pub struct Action {
     name: &'static str,
     about: &'static str,
     effect: Effect,
+    meets_deadlines: bool,
     fields: Vec<Field>,
     handler: Handler,
 }
@@ -63,11 +65,24 @@ impl Action {
         act: impl Fn(Call, A) -> F + Send + Sync + 'static,
     ) -> Self {
         let handler = Box::new(move |call, arguments| Ok(act(call, serde_json::from_value(arguments)?).boxed()));
-        Self { name, about, effect: Effect::Adds, fields: shape::fields_of::<A>(), handler }
+        Self { name, about, effect: Effect::Adds, meets_deadlines: false, fields: shape::fields_of::<A>(), handler }
     }
 
     pub fn effect(self, effect: Effect) -> Self {
         Self { effect, ..self }
+    }
+
+    /// For an action that can meet a proposal: any that is overdue is resolved first.
+    pub fn meeting_deadlines(self) -> Self {
+        Self { meets_deadlines: true, ..self }
+    }
+
+    async fn run(&self, call: Call, given: Map<String, Value>) -> Result<Reply> {
+        let arguments = arguments::conform(&self.fields, given)?.into();
+        if self.meets_deadlines {
+            proposal::outcome::settle_overdue(&call.app).await;
+        }
+        (self.handler)(call, arguments)?.await
     }
 
     fn takes(&self, name: &str) -> bool {
@@ -92,19 +107,40 @@ impl Tool {
         Self { name, about, actions }
     }
 
+    /// A tool that does one thing, and so takes no `action`.
+    pub fn single(action: Action) -> Self {
+        Self::new(action.name, action.about, vec![action])
+    }
+
+    fn sole_action(&self) -> Option<&Action> {
+        self.actions.first().filter(|action| action.name == self.name)
+    }
+
     pub fn effect(&self) -> Effect {
         self.actions.iter().map(|action| action.effect).max().unwrap_or(Effect::Reads)
     }
 
     pub fn description(&self) -> String {
+        if self.sole_action().is_some() {
+            return self.about.to_owned();
+        }
         let usages: Vec<String> = self.actions.iter().map(Action::usage).collect();
         format!("{} Actions (* required):\n{}", self.about, usages.join("\n"))
     }
 
     /// Every argument of every action, under the first description that it is given.
     pub fn schema(&self) -> Map<String, Value> {
+        if let Some(action) = self.sole_action() {
+            return shape::publish_fields(&action.fields);
+        }
         let shape = Shape::Choice(self.action_names().map(str::to_owned).collect());
-        let mut fields = vec![Field { name: "action".into(), description: None, required: true, shape }];
+        let mut fields = vec![Field {
+            name: "action".into(),
+            error_name: "action".into(),
+            description: None,
+            required: true,
+            shape,
+        }];
         for field in self.actions.iter().flat_map(|action| &action.fields) {
             match fields.iter_mut().find(|known| known.name == field.name) {
                 Some(known) if known.description.is_none() => known.description.clone_from(&field.description),
@@ -156,9 +192,12 @@ impl Tool {
     }
 
     pub async fn call(&self, call: Call, mut given: Map<String, Value>) -> Result<Reply> {
+        if let Some(action) = self.sole_action() {
+            return action.run(call, given).await;
+        }
         let action = self.choose(given.swap_remove("action"))?;
         let ignored = self.set_aside_others(action, &mut given)?;
-        let reply = (action.handler)(call, arguments::conform(&action.fields, given)?.into())?.await?;
+        let reply = action.run(call, given).await?;
         Ok(if ignored.is_empty() { reply } else { reply.with("ignored_arguments", ignored) })
     }
 }

@@ -154,6 +154,8 @@ impl Deliberation {
             job: Option<&'a Job>,
             latest_analysis: Option<Value>,
             resolution: Option<Value>,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            proposals: Vec<String>,
         }
         let subject = [self.subject()];
         let headline = db.lookup("SELECT headline FROM analyses WHERE subject = ? ORDER BY round DESC", subject)?;
@@ -170,6 +172,11 @@ impl Deliberation {
             job: self.job.as_ref(),
             latest_analysis: headline.map(|Json(headline)| headline),
             resolution: self.resolution(db)?,
+            proposals: db.all(
+                "SELECT id FROM proposals JOIN decisions USING (subject) WHERE deliberation_id = ?",
+                [self.id()],
+                |row| row.get(0),
+            )?,
         })?)
     }
 }

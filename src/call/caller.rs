@@ -18,6 +18,12 @@ pub enum Caller {
 #[schemars(description = "An agent's name. Choose one and keep to it")]
 pub struct AgentName(#[schemars(length(max = 200))] String);
 
+impl AgentName {
+    pub fn as_sent(&self) -> &str {
+        &self.0
+    }
+}
+
 impl Caller {
     /// The caller's name in the log.
     pub fn actor(&self) -> String {

@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 pub use caller::{AgentName, Caller};
-pub use page::{Page, Window};
+pub use page::{Budget, Page, Window};
 pub use reply::Reply;
 pub use summary::Detail;
 

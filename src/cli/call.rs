@@ -11,11 +11,11 @@ use crate::api::{Toolbox, limits};
 use crate::app::App;
 use crate::call::{Call, Caller};
 use crate::error::{Error, Result};
+use crate::telemetry;
 use crate::text::{clip, one_line};
 
 /// Calls a tool as the local user, and gives its structured result.
 pub async fn call_tool(app: &Arc<App>, tool: &str, arguments: Value) -> Result<Value> {
-    let Value::Object(arguments) = arguments else { return Err(bad_arguments("it is not an object")) };
     Ok(Toolbox::all().call(Call::new(app, Caller::Local), tool, arguments).await?.into_value())
 }
 
@@ -37,11 +37,14 @@ impl CallTool {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let text = if self.arguments == "-" { read_text(Path::new("-"))? } else { self.arguments };
         limits::check_text(text.as_bytes())?;
-        let arguments = serde_json::from_str(&text).map_err(bad_arguments)?;
+        let arguments = Value::Object(serde_json::from_str(&text).map_err(bad_arguments)?);
         let app = globals.open()?;
         let result = call_tool(&app, &self.tool, arguments).await;
         app.jobs.wait().await;
-        print_json(&result?)
+        let printed = result.and_then(|result| print_json(&result));
+        app.stop().await;
+        telemetry::export(app).await;
+        printed
     }
 }
 

@@ -23,6 +23,16 @@ struct Sample {
     description: String,
     agents: Vec<String>,
     rounds: Vec<Vec<Line>>,
+    question: String,
+    options: Vec<String>,
+    /// In the order of `agents`.
+    ballots: Vec<SampleBallot>,
+}
+
+#[derive(Deserialize)]
+struct SampleBallot {
+    ranking: Vec<String>,
+    reasoning: String,
 }
 
 #[derive(Deserialize)]
@@ -48,14 +58,19 @@ pub async fn run(globals: &Globals) -> Result<()> {
         quiet: globals.json,
     };
     let id = demo.deliberate().await?;
-    let verified = demo.prove(&id).await?;
+    demo.prove(&id).await?;
+    let proposal_id = demo.vote(&id).await?;
+    let verified = demo.prove(&proposal_id).await?;
     if globals.json {
-        return print_json(&json!({"ok": true, "deliberation_id": id, "verified": verified}));
+        return print_json(
+            &json!({"ok": true, "deliberation_id": id, "proposal_id": proposal_id, "verified": verified}),
+        );
     }
     match &globals.db {
-        Some(database) => {
-            print(format_args!("\nSee the receipt with:\n  gemotd --db {} receipt {id}", database.display()))
-        }
+        Some(database) => print(format_args!(
+            "\nSee the receipt with:\n  gemotd --db {} receipt {proposal_id} --format markdown",
+            database.display()
+        )),
         None => print(
             "\nNothing was kept. Add `--db demo.db` to keep it, or connect your own agents:\n  claude mcp add gemotd -- gemotd serve",
         ),
@@ -72,7 +87,7 @@ impl Demo {
     }
 
     async fn deliberate(&self) -> Result<String> {
-        let Sample { topic, description, agents, rounds } = &self.sample;
+        let Sample { topic, description, agents, rounds, .. } = &self.sample;
         self.say(format_args!(
             "{topic}\n{description}\n{} scripted agents take part: {}.",
             agents.len(),
@@ -117,6 +132,31 @@ impl Demo {
             self.call("participate", vote).await?;
         }
         Ok(())
+    }
+
+    async fn vote(&self, deliberation_id: &str) -> Result<String> {
+        let Sample { question, options, agents, ballots, .. } = &self.sample;
+        self.say(format_args!("\n== Proposal: sealed ranked ballots, counted by the Schulze rule ==\n{question}"))?;
+        let name = format!("release-{}", &deliberation_id[..8]);
+        let terms = json!({
+            "name": name, "question": question, "voters": agents, "options": options, "algorithm": "schulze",
+            "deadline_minutes": 10, "sealed": true, "deliberation_id": deliberation_id,
+        });
+        self.call("propose", terms).await?;
+        for (voter, SampleBallot { ranking, reasoning }) in agents.iter().zip(ballots) {
+            self.call("vote", json!({"proposal_id": name, "voter": voter, "value": ranking, "reasoning": reasoning}))
+                .await?;
+        }
+        let outcome = self.call("resolve", json!({"proposal_id": name})).await?;
+        let winner = outcome["winner"].as_str().unwrap_or_default();
+        let pairwise = &outcome["breakdown"]["pairwise"];
+        for rival in options.iter().filter(|option| *option != winner) {
+            self.say(format_args!(
+                "  {winner} beats {rival}, {} to {}",
+                pairwise[winner][rival], pairwise[rival][winner]
+            ))?;
+        }
+        Ok(name)
     }
 
     async fn prove(&self, id: &str) -> Result<record::Verified> {

@@ -5,6 +5,7 @@ mod call;
 mod demo;
 mod output;
 mod polis;
+mod receipt;
 mod record;
 mod serve;
 mod verify;
@@ -18,7 +19,7 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use crate::app::App;
-use crate::config::{self, Config};
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::store::Purpose;
 
@@ -59,7 +60,7 @@ enum Command {
     #[command(subcommand)]
     Import(polis::Import),
     /// Print a decision's receipt
-    Receipt(record::Receipt),
+    Receipt(receipt::Receipt),
     /// Check receipts and say what was decided; needs no database
     Verify(verify::Verify),
     /// Print the signed state of the log, to keep for `audit --since`
@@ -111,7 +112,7 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
 
 /// Only our own messages are logged: those of libraries can quote whole requests.
 fn start_logging() {
-    let level = config::variable("LOG_LEVEL").and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
+    let level = std::env::var("LOG_LEVEL").ok().and_then(|level| level.parse().ok()).unwrap_or(LevelFilter::INFO);
     let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).with_target(false);
     tracing_subscriber::registry().with(lines).with(Targets::new().with_target("gemotd", level)).init();
 }

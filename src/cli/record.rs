@@ -1,4 +1,4 @@
-//! The commands that work on the log: `receipt`, `checkpoint`, `audit` and `backup`.
+//! The commands that work on the log: `checkpoint`, `audit` and `backup`.
 
 use std::path::{Path, PathBuf};
 
@@ -7,26 +7,13 @@ use serde_json::json;
 use super::Globals;
 use super::output::{Progress, print, print_json, read_text};
 use super::verify::hex_argument;
-use crate::call::{Caller, Reply};
+use crate::call::Reply;
 use crate::config::Location;
 use crate::error::{Error, Result};
 use crate::evidence;
 use crate::record::{PublicKey, PublishedCheckpoint};
 use crate::store::{self, audit, tree};
 use crate::text::count;
-
-#[derive(clap::Args)]
-pub struct Receipt {
-    /// A decision's id, or its subject such as deliberation/ID
-    id: String,
-}
-
-impl Receipt {
-    pub async fn run(self, globals: &Globals) -> Result<()> {
-        let app = globals.open_existing()?;
-        print_json(&app.store.read(move |db| evidence::receipt(db, &Caller::Local, &self.id)).await?)
-    }
-}
 
 pub async fn checkpoint(globals: &Globals) -> Result<()> {
     let app = globals.open_existing().or_else(|_| {

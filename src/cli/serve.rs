@@ -12,6 +12,7 @@ use crate::call::Caller;
 use crate::error::{Error, Result};
 use crate::http::{self, DEFAULT_ADDRESS};
 use crate::mcp::{Server, Visitor, stdio};
+use crate::{proposal, telemetry};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -91,6 +92,8 @@ impl Shared {
             web = Some(tokio::spawn(listening.serve()));
         }
         tokio::spawn(upkeep(app.clone()));
+        tokio::spawn(telemetry::clock::sample(app.clone()));
+        let exporter = tokio::spawn(telemetry::export(app.clone()));
 
         if matches!(terminal, Terminal::Client) {
             let visitor = Some(Visitor { caller: Caller::Local, streams: true });
@@ -102,7 +105,7 @@ impl Shared {
         if let Some(web) = web {
             web.await?;
         }
-        Ok(())
+        Ok(exporter.await?)
     }
 }
 
@@ -113,6 +116,7 @@ async fn upkeep(app: Arc<App>) {
     }
     while !app.stopping.is_cancelled() {
         assembly::job::resume_abandoned(&app).await;
+        proposal::outcome::settle_overdue(&app).await;
         tokio::time::sleep(UPKEEP_INTERVAL).await;
     }
 }

@@ -90,7 +90,8 @@ pub fn describe(verified: &Verified) -> String {
         ("ref", decision.reference.clone()),
         ("status", Some(decision.status.clone())),
         ("outcome", Some(decision.outcome.clone().unwrap_or_else(|| "none".to_owned()))),
-        ("count", decision.outcome.as_ref().map(|_| counted.to_owned())),
+        ("leaders", decision.co_winners.as_ref().map(|leaders| leaders.join(", "))),
+        ("count", (decision.recounted || decision.outcome.is_some()).then(|| counted.to_owned())),
         ("record", Some(format!("{}, {withheld} withheld", count(*entries, "entry")))),
         ("signer", Some(signer)),
     ];

@@ -55,7 +55,8 @@ fn length(db: &Connection, subject: SubjectId) -> Result<u64> {
 fn steps(db: &Connection, decision: &Decision, window: Window) -> Result<Vec<Step>> {
     let mut steps = Vec::new();
     db.each(
-        "SELECT leaf, header, coalesce(CASE WHEN reason IS NULL THEN payload ->> 'agent_id' END, '')
+        "SELECT leaf, header, coalesce(
+             iif(reason IS NULL, payload ->> 'agent_id', NULL), payload ->> 'voter', payload ->> 'author', '')
          FROM entries LEFT JOIN withheld USING (subject, seq)
          WHERE subject = ? AND seq >= ? ORDER BY seq LIMIT ?",
         (decision.subject, window.offset, window.limit),

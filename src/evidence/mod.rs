@@ -10,8 +10,9 @@ pub use audit_log::{export, get_audit_log};
 
 use crate::access;
 use crate::assembly;
-use crate::call::{Caller, Reply};
+use crate::call::{Call, Caller, Reply};
 use crate::error::{Error, Result};
+use crate::proposal;
 use crate::record::{Digest, Receipt, ReceiptEntry, entry_id};
 use crate::store::log::Replay;
 use crate::store::{Snapshot, Sql, tree};
@@ -20,12 +21,18 @@ use crate::store::{Snapshot, Sql, tree};
 pub fn events_of(subject: &str) -> &'static [Replay] {
     match subject.split('/').next() {
         Some("deliberation") => assembly::EVENTS,
+        Some("proposal") => proposal::EVENTS,
         _ => &[],
     }
 }
 
-/// The receipt of the decision with this id or subject, sealed now.
-pub fn receipt(db: &Snapshot, caller: &Caller, name: &str) -> Result<Receipt> {
+/// The receipt of the decision with this id or subject, with its outcome if that is due.
+pub async fn current_receipt(call: &Call, name: String) -> Result<Receipt> {
+    proposal::outcome::settle_overdue(&call.app).await;
+    call.read(move |db, caller| receipt(db, caller, &name)).await
+}
+
+fn receipt(db: &Snapshot, caller: &Caller, name: &str) -> Result<Receipt> {
     let decision = access::find_record(db, caller, name)?;
     let signer = &db.keys()?.signer;
     let mut last_leaf = 0;

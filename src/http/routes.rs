@@ -40,7 +40,7 @@ pub async fn receipt(
     Extension(caller): Extension<Caller>,
     Path(id): Path<String>,
 ) -> Result<Json<Receipt>> {
-    Call::new(&site.app, caller).read(move |db, caller| evidence::receipt(db, caller, &id)).await.map(Json)
+    evidence::current_receipt(&Call::new(&site.app, caller), id).await.map(Json)
 }
 
 pub async fn checkpoint(State(site): State<Arc<Site>>) -> Result<Json<PublishedCheckpoint>> {

@@ -5,14 +5,16 @@ use std::sync::Arc;
 use axum::http::request::Parts;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, InitializeRequestParams,
-    InitializeResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
-    ServerConfig, ToolAnnotations,
+    InitializeResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, PaginatedRequestParams,
+    ProgressNotificationParam, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig,
+    ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 use serde_json::json;
 use tokio::sync::mpsc;
 
+use super::resources;
 use crate::api::{Effect, Tool, Toolbox, UNKNOWN_TOOL};
 use crate::app::App;
 use crate::call::{Call, Caller, Reply};
@@ -47,7 +49,7 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_resources().build())
             .with_server_info(Implementation::new("gemotd", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS.trim_end())
     }
@@ -72,6 +74,34 @@ impl ServerHandler for Server {
         Ok(ListToolsResult::with_all_items(self.toolbox.tools().iter().copied().map(describe).collect()))
     }
 
+    async fn list_resources(
+        &self,
+        request: Option<PaginatedRequestParams>,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        resources::list(
+            Call::new(&self.app, self.visitor(&context)?.caller),
+            request.and_then(|request| request.cursor),
+        )
+        .await
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::with_all_items(vec![resources::template()]))
+    }
+
+    async fn read_resource(
+        &self,
+        request: ReadResourceRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<ReadResourceResponse, ErrorData> {
+        resources::read(Call::new(&self.app, self.visitor(&context)?.caller), request.uri).await.map(Into::into)
+    }
+
     async fn call_tool(
         &self,
         request: CallToolRequestParams,
@@ -81,7 +111,8 @@ impl ServerHandler for Server {
         let token = context.meta.get_progress_token().filter(|_| streams);
         let (progress, mut reports) = mpsc::unbounded_channel();
         let call = Call { cancelled: context.ct.clone(), progress: Some(progress), ..Call::new(&self.app, caller) };
-        let mut work = std::pin::pin!(self.toolbox.call(call, &request.name, request.arguments.unwrap_or_default()));
+        let mut work =
+            std::pin::pin!(self.toolbox.call(call, &request.name, request.arguments.unwrap_or_default().into()));
         let mut step = 0.0;
         loop {
             tokio::select! {

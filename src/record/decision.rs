@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::recount;
 use super::verify::{Entry, Expectations, Fault, Refusal};
 use crate::text::quoted;
 
@@ -10,6 +11,9 @@ pub struct Decision {
     /// Whether the outcome was worked out again from the ballots, and not only read.
     pub recounted: bool,
     pub outcome: Option<String>,
+    /// Who led a proposal that had no winner.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub co_winners: Option<Vec<String>>,
     /// The position that won a deliberation.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub position_id: Option<String>,
@@ -43,6 +47,7 @@ impl Decision {
 pub(super) fn read(subject: &str, entries: &[Entry]) -> Result<Decision, Refusal> {
     match subject.split_once('/') {
         Some(("deliberation", _)) => deliberation(entries),
+        Some(("proposal", id)) => recount::read(id, entries),
         _ => Ok(Decision { status: "unknown".into(), ..Decision::default() }),
     }
 }
@@ -73,5 +78,5 @@ fn deliberation(entries: &[Entry]) -> Result<Decision, Refusal> {
         None => (find("delete").map_or("open", |_| "deleted"), None),
     };
     let (position_id, outcome) = resolution.map(|won| (won.position_id, won.position_text)).unzip();
-    Ok(Decision { recounted: false, outcome, position_id, reference, question: topic, status: status.into() })
+    Ok(Decision { outcome, position_id, reference, question: topic, status: status.into(), ..Decision::default() })
 }

@@ -21,6 +21,9 @@ pub struct Header {
     pub actor: String,
     pub at: Timestamp,
     pub body: Digest,
+    /// How far an NTP server was ahead of the clock that gave `at`, when one was sampled.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clock_offset_ms: Option<i64>,
 }
 
 pub fn body_digest(salt: Salt, payload: &str) -> Digest {

@@ -7,13 +7,19 @@
 mod bytes;
 mod decision;
 mod entry;
+mod markdown;
+pub mod proposal;
 mod receipt;
+mod recount;
 mod signing;
 mod strict_json;
+#[cfg(test)]
+mod tests;
 mod verify;
 
 pub use bytes::{Digest, Hex};
 pub use entry::{FORMAT_VERSION, Header, Salt, body_digest, entry_id};
+pub use markdown::markdown;
 pub use receipt::{Inclusion, Receipt, ReceiptEntry};
 pub use signing::{Checkpoint, PublicKey, PublishedCheckpoint, SignedText, Signer};
 pub use verify::{Expectations, Verified, verify};

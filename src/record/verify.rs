@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::decision::{self, Decision};
 use super::{Checkpoint, Digest, FORMAT_VERSION, Header, PublicKey, Receipt, ReceiptEntry};
-use super::{body_digest, entry_id, strict_json};
+use super::{body_digest, entry_id, recount, strict_json};
 use crate::text::quoted;
 
 /// What the person verifying already knows, and wants the receipt to agree with.
@@ -43,6 +43,7 @@ pub enum Fault {
     Incomplete,
     BadProof,
     MissingEntry,
+    OutcomeMismatch,
     Unexpected,
 }
 
@@ -76,6 +77,10 @@ pub(super) struct Entry<'a> {
 }
 
 impl<'a> Entry<'a> {
+    pub fn parse_all(receipt: &'a Receipt) -> Result<Vec<Self>, Refusal> {
+        receipt.entries.iter().enumerate().map(|(seq, entry)| Self::parse(seq, entry)).collect()
+    }
+
     fn parse(seq: usize, source: &'a ReceiptEntry) -> Result<Self, Refusal> {
         #[derive(Deserialize)]
         struct Version {
@@ -110,8 +115,10 @@ impl<'a> Entry<'a> {
 
 pub fn verify(document: &str, expected: &Expectations) -> Result<Verified, Refusal> {
     let receipt = parse(document)?;
-    let entries = receipt.entries.iter().enumerate().map(|(seq, entry)| Entry::parse(seq, entry));
-    let entries = entries.collect::<Result<Vec<_>, _>>()?;
+    let entries = Entry::parse_all(&receipt)?;
+    if receipt.subject.starts_with("proposal/") {
+        recount::check_supported(&entries)?;
+    }
     let last = entries.last().ok_or_else(|| Fault::Malformed.because("the receipt has no entries"))?;
 
     let key = receipt.public_key;

@@ -14,7 +14,18 @@ use crate::record::{Checkpoint, Digest, Header, PublicKey, PublishedCheckpoint, 
 use crate::text::{excerpt, quoted};
 
 /// Tables that a replay does not rebuild: the log itself, and working state.
-const NOT_REPLAYED: &[&str] = &["refinery_schema_history", "signer", "checkpoint", "entries", "jobs", "context_reads"];
+const NOT_REPLAYED: &[&str] = &[
+    "refinery_schema_history",
+    "signer",
+    "checkpoint",
+    "entries",
+    "jobs",
+    "context_reads",
+    "voter_tokens",
+    "accounts",
+    "telinea_feeds",
+    "collector_feeds",
+];
 
 pub struct Audit {
     /// The kinds of entry that a subject of this name may hold.

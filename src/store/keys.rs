@@ -30,11 +30,8 @@ pub fn key_file(database: &Path) -> PathBuf {
 pub struct Cipher(Aes256Gcm);
 
 impl Cipher {
-    fn derive(material: &[u8], purpose: &str) -> Self {
-        let mut key = Zeroizing::new([0; 32]);
-        let derived = Hkdf::<Sha256>::new(None, material).expand(purpose.as_bytes(), &mut *key);
-        derived.expect("32 bytes are within HKDF's limit");
-        Self(Aes256Gcm::new((&*key).into()))
+    pub fn new(key: &[u8; 32]) -> Self {
+        Self(Aes256Gcm::new(key.into()))
     }
 
     /// A fresh nonce, then the ciphertext, which opens only with the same `context`.
@@ -52,6 +49,23 @@ impl Cipher {
 
 pub struct Keys {
     pub signer: Signer,
+    data_key: Secret,
+}
+
+impl Keys {
+    /// 32 bytes for one purpose, which take both the data key and `input` to find.
+    pub fn derive(&self, purpose: &str, salt: &[u8], input: &[u8]) -> Zeroizing<[u8; 32]> {
+        let root = hkdf(self.data_key.as_bytes(), &[], purpose);
+        hkdf(&Zeroizing::new([&root[..], input].concat()), salt, purpose)
+    }
+}
+
+fn hkdf(material: &[u8], salt: &[u8], purpose: &str) -> Zeroizing<[u8; 32]> {
+    let mut key = Zeroizing::new([0; 32]);
+    let derived =
+        Hkdf::<Sha256>::new(Some(salt), material).expand_multi_info(&[b"gemotd/v1/", purpose.as_bytes()], &mut *key);
+    derived.expect("32 bytes are within HKDF's limit");
+    key
 }
 
 enum Source {
@@ -97,14 +111,15 @@ impl Keyring {
         }
         let public_key: PublicKey = tree::public_key(db)?;
         let sealed: Vec<u8> = db.value("SELECT sealed_seed FROM signer", [])?;
-        let seed = seed_cipher(&self.data_key()?).open(&sealed, &public_key.0);
+        let data_key = self.data_key()?;
+        let seed = seed_cipher(&data_key).open(&sealed, &public_key.0);
         let seed = seed.as_ref().and_then(|seed| seed.as_array()).ok_or_else(|| {
             self.unusable(match &self.source {
                 Source::Given(_) => "GEMOT_DATA_KEY is not this database's key".to_owned(),
                 Source::File(path) => format!("{} is not this database's key", path.display()),
             })
         })?;
-        Ok(self.keys.get_or_init(|| Keys { signer: Signer::from_seed(seed) }))
+        Ok(self.keys.get_or_init(|| Keys { signer: Signer::from_seed(seed), data_key }))
     }
 
     fn data_key(&self) -> Result<Secret> {
@@ -132,7 +147,7 @@ impl Keyring {
 }
 
 fn seed_cipher(data_key: &Secret) -> Cipher {
-    Cipher::derive(data_key.as_bytes(), "gemotd/v1/signing-seed")
+    Cipher::new(&hkdf(data_key.as_bytes(), &[], "signing-seed"))
 }
 
 fn new_data_key() -> Secret {

@@ -47,6 +47,18 @@ impl Drop for Turn<'_> {
     }
 }
 
+/// A lock that lasts until it is dropped or its process ends, however that ends.
+pub struct Hold {
+    _file: Option<File>,
+}
+
+impl Hold {
+    pub fn try_take(file: Option<File>) -> Option<Self> {
+        let taken = matches!(file.as_ref().map(File::try_lock), Some(Err(TryLockError::WouldBlock)));
+        (!taken).then_some(Self { _file: file })
+    }
+}
+
 /// SQLite's busy handler: whether to try again after `attempts` tries.
 pub fn keep_waiting(attempts: i32) -> bool {
     pause();

@@ -96,6 +96,7 @@ pub(super) fn append<E: Event>(
     db: &Connection,
     leaf: u64,
     now: Timestamp,
+    clock_offset_ms: Option<i64>,
     subject: &str,
     actor: &str,
     event: &E,
@@ -111,6 +112,7 @@ pub(super) fn append<E: Event>(
         actor: actor.to_owned(),
         at: now.max(head.at),
         body: body_digest(salt, &payload),
+        clock_offset_ms,
     };
     let text = serde_json::to_string(&header)?;
     let stamp = head.advance(db, leaf, entry_id(&text), &header)?;
@@ -123,4 +125,25 @@ pub(super) fn append<E: Event>(
 pub fn payload<T: DeserializeOwned>(db: &Connection, subject: SubjectId, seq: u64) -> Result<T> {
     let Json(payload) = db.value("SELECT payload FROM entries WHERE subject = ? AND seq = ?", (subject, seq))?;
     Ok(payload)
+}
+
+/// An entry as it was logged.
+pub struct Stored {
+    pub id: Digest,
+    pub header: Header,
+    pub payload: String,
+}
+
+impl Stored {
+    pub fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        Ok(serde_json::from_str(&self.payload)?)
+    }
+}
+
+pub fn entry(db: &Connection, subject: SubjectId, seq: u64) -> Result<Stored> {
+    let row = db.first("SELECT header, payload FROM entries WHERE subject = ? AND seq = ?", (subject, seq), |row| {
+        row.try_into()
+    })?;
+    let (header, payload): (String, _) = row.ok_or_else(|| tree::damaged("an entry is missing"))?;
+    Ok(Stored { id: entry_id(&header), header: serde_json::from_str(&header)?, payload })
 }

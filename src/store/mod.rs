@@ -14,12 +14,14 @@ mod sql;
 pub mod tree;
 mod writer;
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use r2d2_sqlite::SqliteConnectionManager;
 use rusqlite::Connection;
+use tokio::sync::watch;
 
-pub use keys::key_file;
+pub use keys::{Cipher, Keys, key_file};
 pub use log::{Event, Stamp, SubjectId};
 pub use open::Purpose;
 pub use sql::{Json, Sql};
@@ -27,7 +29,8 @@ pub use writer::Tx;
 
 use crate::config::{Location, Secret};
 use crate::error::{Error, Result};
-use keys::{Keyring, Keys};
+use keys::Keyring;
+use lock::Hold;
 use writer::Writer;
 
 const READERS: u32 = 8;
@@ -35,6 +38,8 @@ const READERS: u32 = 8;
 pub struct Store {
     readers: r2d2::Pool<SqliteConnectionManager>,
     keyring: Arc<Keyring>,
+    file: Option<PathBuf>,
+    clock_offset: watch::Sender<Option<i64>>,
     // Last, so that its connection closes last and folds the WAL into the file.
     writer: Writer,
 }
@@ -43,12 +48,25 @@ impl Store {
     pub fn open(location: &Location, data_key: Option<Secret>, purpose: Purpose) -> Result<Self> {
         let opened = open::open(location, data_key, purpose)?;
         let keyring = Arc::new(opened.keyring);
+        let (clock_offset, offsets) = watch::channel(None);
         let manager = SqliteConnectionManager::file(&opened.address).with_init(open::prepare_reader);
         Ok(Self {
             readers: r2d2::Pool::builder().max_size(READERS).min_idle(Some(0)).build_unchecked(manager),
-            writer: Writer::start(opened.connection, opened.turnstile, keyring.clone()),
+            writer: Writer::start(opened.connection, opened.turnstile, keyring.clone(), offsets),
             keyring,
+            clock_offset,
+            file: (*location != Location::Memory).then_some(opened.address),
         })
+    }
+
+    /// Later entries record this, as the difference between true time and this machine's.
+    pub fn set_clock_offset(&self, milliseconds: Option<i64>) {
+        self.clock_offset.send_replace(milliseconds);
+    }
+
+    /// Makes this process the only one to do the work called `name`, for as long as it keeps the result.
+    pub fn try_hold(&self, name: &str) -> Option<Hold> {
+        Hold::try_take(self.file.as_ref().and_then(|file| open::lock_file(file, &format!("{name}.lock"))))
     }
 
     /// Runs `work` on one consistent snapshot, off the async runtime.

@@ -17,7 +17,7 @@ use crate::error::{Error, Result};
 refinery::embed_migrations!("migrations");
 
 /// The last file in `migrations`.
-const SCHEMA_VERSION: u32 = 2;
+const SCHEMA_VERSION: u32 = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Purpose {
@@ -42,8 +42,7 @@ pub fn open(location: &Location, data_key: Option<Secret>, purpose: Purpose) -> 
         Location::File(path) if purpose == Purpose::Inspect && !path.is_file() => return Err(no_database(location)),
         Location::File(path) => Some(create_file(path).map_err(|error| file_error("open", path, &error))?),
     };
-    let turnstile =
-        Turnstile(file.as_ref().and_then(|file| private_file().open(file.with_added_extension("lock")).ok()));
+    let turnstile = Turnstile(file.as_ref().and_then(|file| lock_file(file, "lock")));
     let keyring = Keyring::new(file.as_deref(), data_key);
     let address = file.unwrap_or_else(|| format!("file:/{}?vfs=memdb", uuid::Uuid::new_v4()).into());
 
@@ -147,6 +146,10 @@ fn create_file(path: &Path) -> io::Result<PathBuf> {
         private_file().open(path)?;
     }
     fs::canonicalize(path)
+}
+
+pub fn lock_file(database: &Path, extension: &str) -> Option<File> {
+    private_file().open(database.with_added_extension(extension)).ok()
 }
 
 fn private_file() -> OpenOptions {

@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use rusqlite::Connection;
-use tokio::sync::oneshot;
+use tokio::sync::{oneshot, watch};
 
 use super::keys::{Keyring, Keys};
 use super::lock::Turnstile;
@@ -31,10 +31,15 @@ pub struct Writer {
 }
 
 impl Writer {
-    pub fn start(db: Connection, turnstile: Turnstile, keyring: Arc<Keyring>) -> Self {
+    pub fn start(
+        db: Connection,
+        turnstile: Turnstile,
+        keyring: Arc<Keyring>,
+        clock_offset: watch::Receiver<Option<i64>>,
+    ) -> Self {
         let (queue, commands) = mpsc::channel();
         let thread = std::thread::spawn(move || {
-            let committer = Committer { db, turnstile, keyring, last_signed: Cell::new(None) };
+            let committer = Committer { db, turnstile, keyring, clock_offset, last_signed: Cell::new(None) };
             while let Ok(first) = commands.recv() {
                 committer.commit_group(first, &commands);
             }
@@ -66,6 +71,7 @@ struct Committer {
     db: Connection,
     turnstile: Turnstile,
     keyring: Arc<Keyring>,
+    clock_offset: watch::Receiver<Option<i64>>,
     last_signed: Cell<Option<SignedText>>,
 }
 
@@ -110,6 +116,7 @@ impl Committer {
             signed_size: state.size,
             size: Cell::new(state.size),
             now: Cell::new(Timestamp::now()),
+            clock_offset: *self.clock_offset.borrow(),
             aborted: OnceCell::new(),
         })
     }
@@ -130,6 +137,7 @@ pub struct Tx<'a> {
     signed_size: u64,
     size: Cell<u64>,
     now: Cell<Timestamp>,
+    clock_offset: Option<i64>,
     /// Why SQLite gave up the whole transaction, as it does when the disk is full.
     aborted: OnceCell<Error>,
 }
@@ -137,7 +145,7 @@ pub struct Tx<'a> {
 impl Tx<'_> {
     /// Logs `event` in `subject`'s chain and applies it.
     pub fn append<E: Event>(&self, subject: &str, actor: &str, event: &E) -> Result<Stamp> {
-        let stamp = log::append(self.db, self.size.get(), self.now(), subject, actor, event)?;
+        let stamp = log::append(self.db, self.size.get(), self.now(), self.clock_offset, subject, actor, event)?;
         self.size.update(|size| size + 1);
         Ok(stamp)
     }
@@ -145,6 +153,10 @@ impl Tx<'_> {
     /// The same for the whole of one command, so that its checks and its entries agree.
     pub fn now(&self) -> Timestamp {
         self.now.get()
+    }
+
+    pub fn keys(&self) -> &Keys {
+        self.keys
     }
 
     fn check_alive(&self) -> Result<()> {

@@ -10,7 +10,3 @@ server:
   - server-stateless:sep-2575-server-no-log-without-loglevel
   # Calls `prompts/list`, and gemotd declares no prompts.
   - caching:sep-2549-prompts-list-caching-hints
-  # Calls `resources/list`, and gemotd declares no resources.
-  - caching:sep-2549-resources-list-caching-hints
-  # Calls `resources/templates/list`, likewise.
-  - caching:sep-2549-resources-templates-list-caching-hints

@@ -69,6 +69,7 @@ fn an_audit_names_the_first_difference() {
 #[test]
 fn a_saved_checkpoint_exposes_a_rollback_even_after_new_writes() {
     let home = demo();
+    let logged = home.audit()["entries"].as_u64().unwrap();
     assert!(home.run(&["backup", "old.db"]).succeeds().stdout.contains("key file"));
     assert_eq!(home.run(&["backup", "old.db", "--json"]).error()["code"], "file_exists");
     let write = || Room::create(&home.stdio(), json!({})).id;
@@ -76,10 +77,10 @@ fn a_saved_checkpoint_exposes_a_rollback_even_after_new_writes() {
     let saved = home.write("checkpoint.json", home.run(&["checkpoint"]).stdout);
     write();
     let audit = || home.run(&["audit", "--json", "--since", &saved]);
-    assert_eq!(audit().succeeds().json()["extends"], 76);
+    assert_eq!(audit().succeeds().json()["extends"], logged + 1);
 
     std::fs::rename(home.file("old.db"), home.file("gemotd.db")).unwrap();
-    assert_eq!(home.audit()["entries"], 75);
+    assert_eq!(home.audit()["entries"], logged);
     assert_eq!(audit().error()["code"], "rollback");
     write();
     write();
@@ -159,7 +160,7 @@ fn a_planted_trigger_has_no_effect_and_fails_the_audit() {
 fn a_chain_that_was_cut_short_gets_no_seal() {
     let home = demo();
     let id = home.run(&["list", "--json"]).json()["items"][0]["id"].take();
-    home.database().execute("DELETE FROM entries WHERE seq > 10", []).unwrap();
+    home.database().execute("DELETE FROM entries WHERE seq > 5", []).unwrap();
     assert_eq!(home.run(&["receipt", text(&id), "--json"]).error()["code"], "log_damaged");
 }
 
@@ -178,5 +179,5 @@ fn a_link_to_the_database_uses_the_same_key() {
     let home = demo();
     std::os::unix::fs::symlink(home.file("gemotd.db"), home.file("link.db")).unwrap();
     home.run(&["call", "deliberation", r#"{"action": "create", "topic": "T"}"#, "--db", "link.db"]).succeeds();
-    assert_eq!(home.audit()["subjects"], 2);
+    assert_eq!(home.audit()["subjects"], 3);
 }

@@ -8,7 +8,12 @@ use crate::harness::{Home, text};
 fn the_demo_ends_with_a_verified_receipt_and_keeps_nothing() {
     let home = Home::new();
     let shown = home.run(&["demo"]).succeeds().stdout;
-    assert!(["2 groups", "Cruxes", "Consensus", "Receipt verified"].iter().all(|part| shown.contains(part)), "{shown}");
+    assert!(
+        ["2 groups", "Cruxes", "Consensus", "outcome   Deploy each change", "recounted from the ballots"]
+            .iter()
+            .all(|part| shown.contains(part)),
+        "{shown}"
+    );
     assert_eq!(std::fs::read_dir(home.path()).unwrap().count(), 0);
 }
 

@@ -8,5 +8,7 @@ mod harness;
 mod http;
 mod polis;
 mod processes;
+mod proposals;
 mod receipts;
 mod stdio;
+mod telemetry;

@@ -21,6 +21,9 @@ fn the_handshake_agrees_on_a_version_and_gives_instructions() {
 }
 
 fn assert_plain(schema: &Value, place: &str) {
+    if let Some(kinds) = schema["anyOf"].as_array().filter(|_| place == "value") {
+        return kinds.iter().for_each(|kind| assert_plain(kind, place));
+    }
     assert!(schema["type"].is_string() && schema["$ref"].is_null(), "{place}: {schema}");
     if schema["type"] == "array" {
         assert_plain(&schema["items"], place);

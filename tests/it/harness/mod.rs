@@ -2,6 +2,7 @@
 
 mod client;
 mod room;
+pub mod stand_in;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};

@@ -1,0 +1,118 @@
+//! `receipt`: one decision's, or every decision's for an auditor.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use serde_json::json;
+
+use super::Globals;
+use super::output::{Progress, file_error, print, print_json};
+use crate::app::App;
+use crate::call::{Call, Caller};
+use crate::error::{Error, Result};
+use crate::evidence;
+use crate::record::{self, Digest, Expectations};
+use crate::store::Sql;
+use crate::text::{count, prefix};
+use crate::time::Timestamp;
+
+const MAX_NAME_BYTES: usize = 240;
+
+#[derive(clap::Args)]
+pub struct Receipt {
+    /// A decision's id, or its subject such as proposal/ID
+    #[arg(required_unless_present = "all", conflicts_with_all = ["all", "out", "since"])]
+    id: Option<String>,
+    #[arg(long, value_enum, ignore_case = true, default_value = "json")]
+    format: Format,
+    /// Write the receipt of every decision
+    #[arg(long, requires = "out")]
+    all: bool,
+    /// The folder for --all
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Only decisions that changed on or after this UTC date, or RFC 3339 time
+    #[arg(long, value_name = "DATE", value_parser = date_argument)]
+    since: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Json,
+    /// A summary for a pull request
+    Markdown,
+}
+
+fn date_argument(text: &str) -> Result<Timestamp, &'static str> {
+    text.parse()
+        .or_else(|_| format!("{text}T00:00:00Z").parse())
+        .map_err(|_| "expected a date such as 2026-12-01, or an RFC 3339 time")
+}
+
+impl Format {
+    fn render(self, receipt: &record::Receipt) -> Result<String> {
+        let document = serde_json::to_string_pretty(receipt)?;
+        match self {
+            Self::Json => Ok(document),
+            Self::Markdown => record::verify(&document, &Expectations::default())
+                .and_then(|verified| record::markdown(receipt, &verified))
+                .map_err(|refusal| {
+                    Error::new("log_damaged", format!("the receipt does not verify: {refusal}"), "Run `gemotd audit`.")
+                }),
+        }
+    }
+}
+
+impl Receipt {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let app = globals.open_existing()?;
+        if let Some(folder) = &self.out {
+            return self.write_all(&app, folder, globals.json).await;
+        }
+        let receipt = evidence::current_receipt(&Call::new(&app, Caller::Local), self.id.unwrap_or_default()).await?;
+        match self.format {
+            Format::Markdown if globals.json => print_json(&json!({"markdown": self.format.render(&receipt)?})),
+            format => print(format.render(&receipt)?),
+        }
+    }
+
+    async fn write_all(&self, app: &Arc<App>, folder: &Path, as_json: bool) -> Result<()> {
+        let sql = "SELECT name FROM decisions JOIN subjects USING (subject)
+                   WHERE status != 'importing' AND last_at >= coalesce(?, last_at) ORDER BY subject";
+        let since = self.since;
+        crate::proposal::outcome::settle_overdue(app).await;
+        let subjects: Vec<String> = app.store.read(move |db| db.all(sql, [since], |row| row.get(0))).await?;
+        std::fs::create_dir_all(folder).map_err(|error| file_error("make", folder, &error))?;
+        let (progress, mut files) = (Progress::new("writing"), Vec::new());
+        for subject in &subjects {
+            let receipt = evidence::current_receipt(&Call::new(app, Caller::Local), subject.clone()).await?;
+            let file = folder.join(file_name(subject, self.format));
+            std::fs::write(&file, self.format.render(&receipt)? + "\n")
+                .map_err(|error| file_error("write", &file, &error))?;
+            files.push(file.to_string_lossy().into_owned());
+            progress.set(files.len() as u64, subjects.len() as u64);
+        }
+        drop(progress);
+        if as_json {
+            return print_json(&json!({"count": files.len(), "files": files}));
+        }
+        print(format_args!("Wrote {} to {}.", count(files.len(), "receipt"), folder.display()))
+    }
+}
+
+/// Distinct for distinct subjects, even on a file system that ignores case or forbids `:`.
+fn file_name(subject: &str, format: Format) -> String {
+    let mut name = String::new();
+    for c in subject.chars() {
+        match c {
+            '/' => name.push('-'),
+            ':' => name.push('+'),
+            'A'..='Z' => name.extend(['^', c]),
+            _ => name.push(c),
+        }
+    }
+    if name.len() > MAX_NAME_BYTES {
+        name = format!("{}~{}", prefix(&name, MAX_NAME_BYTES - 65), Digest::of(&[subject.as_bytes()]));
+    }
+    name + if matches!(format, Format::Json) { ".json" } else { ".md" }
+}

@@ -1,0 +1,96 @@
+//! `vote`: one ballot from each listed voter, which cannot be changed.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Proposal, ProposalId};
+use crate::call::{Caller, Reply};
+use crate::error::{Error, Result};
+use crate::record::Digest;
+use crate::record::proposal::Cast;
+use crate::store::{Sql, SubjectId, Tx};
+use crate::tally::{Ballot, BallotError};
+use crate::text::{excerpt, quoted};
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Vote {
+    proposal_id: ProposalId,
+    /// As listed in `propose`
+    voter: String,
+    /// An option; a list for approval; a ranking, best first; or {option: probability} for opinion_pool
+    #[schemars(extend("x-error" = "vote"))]
+    value: Value,
+    #[schemars(length(max = 10_000))]
+    reasoning: Option<String>,
+    /// The voter's token, if the proposal issued them
+    token: Option<String>,
+}
+
+pub fn vote(tx: &Tx, caller: &Caller, args: Vote) -> Result<Reply> {
+    let proposal = Proposal::find(tx, caller, &args.proposal_id)?;
+    let (subject, voter) = (proposal.subject(), args.voter);
+    proposal.require_open(tx)?;
+    let earlier: Option<u64> =
+        tx.lookup("SELECT seq FROM voters WHERE subject = ? AND voter = ?", (subject, &voter))?.ok_or_else(|| {
+            Error::new(
+                "unknown_voter",
+                format!("{} is not a voter on this proposal", quoted(&voter)),
+                "`history` lists the voters.",
+            )
+        })?;
+    if proposal.voter_tokens {
+        check_token(tx, subject, &voter, args.token.as_deref())?;
+    }
+    if earlier.is_some() {
+        return Err(Error::new(
+            "duplicate_vote",
+            format!("{} has already voted", quoted(&voter)),
+            "A ballot is final. `write` can add a comment.",
+        ));
+    }
+    let options = tx.all("SELECT name FROM options WHERE subject = ? ORDER BY option", [subject], |row| row.get(0))?;
+    let ballot = Ballot::parse(proposal.algorithm, &options, &args.value).map_err(|error: BallotError| {
+        let remedy = format!(
+            "Send {}. The options are {}.",
+            proposal.algorithm.ballot_form(),
+            excerpt(&json!(options).to_string(), 1000)
+        );
+        Error::invalid("vote", error.to_string(), remedy)
+    })?;
+
+    let cast = Cast { voter, value: ballot.to_json(&options), reasoning: args.reasoning };
+    let stamp = proposal.append(tx, caller, &cast)?;
+    let next = match proposal.voter_count - proposal.votes_cast - 1 {
+        0 => "Everyone has voted: call `resolve`.".to_owned(),
+        left => format!("{left} yet to vote; then call `resolve`."),
+    };
+    Ok(Reply::object(json!({"accepted": true, "voter": cast.voter}))?.attested(&stamp).next(next))
+}
+
+fn token_hash(token: &str) -> Digest {
+    Digest::of(&[token.trim().as_bytes()])
+}
+
+/// Only their hashes are kept, and not in the log.
+pub(super) fn issue_tokens(tx: &Tx, subject: SubjectId, voters: &[String]) -> Result<Value> {
+    let issue = |voter: &String| {
+        let token = format!("gmv_{}", Digest::random());
+        tx.run("INSERT INTO voter_tokens VALUES (?, ?, ?)", (token_hash(&token), subject, voter))?;
+        Ok((voter.clone(), token))
+    };
+    voters.iter().map(issue).collect()
+}
+
+fn check_token(tx: &Tx, subject: SubjectId, voter: &str, token: Option<&str>) -> Result<()> {
+    let sql = "SELECT 1 FROM voter_tokens WHERE hash = ? AND subject = ? AND voter = ?";
+    if tx.exists(sql, (token.map(token_hash), subject, voter))? {
+        return Ok(());
+    }
+    let problem = if token.is_some() { "that is not the token of" } else { "token is required to vote as" };
+    Err(Error::invalid(
+        "token",
+        format!("{problem} {}", quoted(voter)),
+        "Get this voter's token from whoever opened the proposal.",
+    ))
+}

@@ -1,0 +1,132 @@
+//! The blackboard: notes that a proposal's agents share. Entries are added, never replaced.
+
+use rusqlite::Connection;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
+
+use super::{Proposal, ProposalId};
+use crate::call::{Budget, Call, Caller, Page, Reply};
+use crate::error::{Error, Result};
+use crate::record::Digest;
+use crate::record::proposal::Wrote;
+use crate::store::{Snapshot, Sql, SubjectId, Tx, log};
+use crate::time::Timestamp;
+
+const MAX_ENTRIES: u64 = 10_000;
+/// How much of the board a write echoes.
+const ECHO_BYTES: usize = 19_500;
+
+pub fn uri(proposal_id: &str) -> String {
+    format!("quorum://{proposal_id}/blackboard")
+}
+
+pub fn proposal_of(uri: &str) -> Option<String> {
+    let id = uri.strip_prefix("quorum://")?.strip_suffix("/blackboard")?;
+    Some(percent_encoding::percent_decode_str(id).decode_utf8_lossy().into_owned())
+}
+
+#[derive(Serialize)]
+struct Note {
+    seq: u64,
+    #[serde(flatten)]
+    wrote: Wrote,
+    at: f64,
+    attestation_id: Digest,
+}
+
+fn note(db: &Connection, subject: SubjectId, seq: u64) -> Result<Note> {
+    let entry = log::entry(db, subject, seq)?;
+    Ok(Note { seq, wrote: entry.parse()?, at: entry.header.at.seconds(), attestation_id: entry.id })
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Write {
+    proposal_id: ProposalId,
+    #[schemars(length(max = 256))]
+    key: String,
+    /// Any JSON, kept exactly
+    #[schemars(with = "Value")]
+    value: Box<RawValue>,
+    #[schemars(length(max = 200))]
+    author: Option<String>,
+}
+
+pub async fn write(call: Call, Write { proposal_id, key, value, author }: Write) -> Result<Reply> {
+    let rate = call.app.config.proposal_rate;
+    let (stamp, count) = call
+        .write(move |tx, caller| {
+            let proposal = Proposal::find(tx, caller, &proposal_id)?;
+            proposal.require_open(tx)?;
+            check_room(tx, &proposal, rate)?;
+            Ok((proposal.append(tx, caller, &Wrote { key, value, author })?, proposal.writes + 1))
+        })
+        .await?;
+    // The write is done, so a failure to echo the board must not be reported as its failure.
+    let latest = call.read(move |db, _| latest(db, stamp.subject, count)).await.unwrap_or_default();
+    let reply =
+        Reply::object(json!({"count": count, "truncated": (latest.len() as u64) < count, "blackboard": latest}))?;
+    Ok(reply.attested(&stamp).next("`read` gives the whole blackboard; `vote` when ready."))
+}
+
+/// The rate is read from the board itself, so it holds across processes and restarts.
+fn check_room(tx: &Tx, proposal: &Proposal, per_minute: u64) -> Result<()> {
+    if proposal.writes >= MAX_ENTRIES {
+        return Err(Error::limit(format_args!("{MAX_ENTRIES} entries on one blackboard"), "Vote on what is there."));
+    }
+    let sql = "SELECT created_at FROM blackboard WHERE subject = ? AND turn = ? + 1";
+    let oldest_allowed: Option<Timestamp> =
+        tx.lookup(sql, (proposal.subject(), proposal.writes.checked_sub(per_minute)))?;
+    match oldest_allowed.map(|at| tx.now().0 - at.0) {
+        Some(age @ 0..60_000) => Err(Error::new(
+            "rate_limited",
+            format!("over the limit of {per_minute} writes a minute on one proposal"),
+            format!("Write again in {} s. Ballots are still taken.", 60 - age / 1000),
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// The entries up to number `turn` that fit the echo, oldest first.
+fn latest(db: &Connection, subject: SubjectId, turn: u64) -> Result<Vec<Note>> {
+    // What an entry adds to its payload: its seq, time and id.
+    const FRAME_BYTES: usize = 120;
+    let (mut notes, mut bytes) = (Vec::new(), 0);
+    for turn in (1..=turn).rev() {
+        let sql = "SELECT seq, octet_length(payload) FROM blackboard JOIN entries USING (subject, seq) WHERE subject = ? AND turn = ?";
+        let Some((seq, length)) = db.first(sql, (subject, turn), |row| <(u64, usize)>::try_from(row))? else { break };
+        bytes += length + FRAME_BYTES;
+        if bytes > ECHO_BYTES {
+            break;
+        }
+        notes.push(note(db, subject, seq)?);
+    }
+    notes.reverse();
+    Ok(notes)
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Read {
+    proposal_id: ProposalId,
+    /// Only entries with this key
+    key: Option<String>,
+    #[serde(flatten)]
+    page: Page,
+}
+
+pub fn read(db: &Snapshot, caller: &Caller, args: Read) -> Result<Reply> {
+    let proposal = Proposal::find(db, caller, &args.proposal_id)?;
+    let sql = "SELECT seq FROM blackboard WHERE subject = ? AND key = coalesce(?, key) ORDER BY turn";
+    let places = db.all(sql, (proposal.subject(), &args.key), |row| row.get(0))?;
+    let window = args.page.or_whole(places.len() as u64)?;
+    let mut budget = Budget::default();
+    let notes = window.cut(places).into_iter().map(|seq| {
+        let note = note(db, proposal.subject(), seq)?;
+        budget.spend(note.wrote.value.get().len()).map(|()| note)
+    });
+    let reply = Reply::object(
+        json!({"proposal_id": args.proposal_id.0, "resolved": proposal.outcome_seq.is_some(), "count": window.total}),
+    )?;
+    Ok(reply.with("entries", serde_json::to_value(notes.collect::<Result<Vec<_>>>()?)?).paged(window))
+}

@@ -1,0 +1,81 @@
+//! What each entry of a proposal does to the tables.
+
+use rusqlite::Connection;
+
+use crate::access::{self, Kind, Opening};
+use crate::error::Result;
+use crate::record::proposal::{Cast, Proposed, Resolved, Wrote};
+use crate::store::log::Replay;
+use crate::store::{Event, Sql, Stamp};
+
+pub const EVENTS: &[Replay] =
+    &[Replay::of::<Proposed>(), Replay::of::<Wrote>(), Replay::of::<Cast>(), Replay::of::<Resolved>()];
+
+impl Event for Proposed {
+    const KIND: &str = "propose";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        let (id, title, reference) = (&self.proposal_id, &self.question, self.reference.as_deref());
+        Opening { kind: Kind::Proposal, id, title, reference, status: "open" }.apply(db, stamp)?;
+        db.run(
+            "INSERT INTO proposals (subject, algorithm, deadline, sealed, voter_tokens, voter_count, deliberation_id)
+             VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (
+                stamp.subject,
+                self.algorithm.to_string(),
+                self.deadline,
+                self.sealed,
+                self.voter_tokens,
+                self.voters.len(),
+                &self.deliberation_id,
+            ),
+        )?;
+        for (option, name) in self.options.iter().enumerate() {
+            db.run("INSERT INTO options VALUES (?, ?, ?)", (stamp.subject, option, name))?;
+        }
+        for voter in &self.voters {
+            db.run("INSERT INTO voters (subject, voter) VALUES (?, ?)", (stamp.subject, voter))?;
+        }
+        Ok(())
+    }
+}
+
+impl Event for Wrote {
+    const KIND: &str = "write";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        let turn: u64 =
+            db.value("UPDATE proposals SET writes = writes + 1 WHERE subject = ? RETURNING writes", [stamp.subject])?;
+        db.run("INSERT INTO blackboard VALUES (?, ?, ?, ?, ?)", (stamp.subject, turn, &self.key, stamp.seq, stamp.at))
+            .map(drop)
+    }
+}
+
+impl Event for Cast {
+    const KIND: &str = "vote";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        let turn: u64 = db.value(
+            "UPDATE proposals SET votes_cast = votes_cast + 1 WHERE subject = ? RETURNING votes_cast",
+            [stamp.subject],
+        )?;
+        db.run(
+            "UPDATE voters SET turn = ?, seq = ? WHERE subject = ? AND voter = ?",
+            (turn, stamp.seq, stamp.subject, &self.voter),
+        )?;
+        if db.value("SELECT sealed FROM proposals WHERE subject = ?", [stamp.subject])? {
+            access::withhold(db, stamp.subject, stamp.seq, "sealed")?;
+        }
+        Ok(())
+    }
+}
+
+impl Event for Resolved {
+    const KIND: &str = "resolve";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        db.run("UPDATE proposals SET outcome_seq = ? WHERE subject = ?", (stamp.seq, stamp.subject))?;
+        db.run("DELETE FROM withheld WHERE subject = ?", [stamp.subject])?;
+        access::set_status(db, stamp, &self.status)
+    }
+}

@@ -1,0 +1,188 @@
+//! `propose`: checks the terms, and opens the proposal.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use rusqlite::Connection;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::value::to_raw_value;
+use serde_json::{Value, json};
+
+use super::{ballot, blackboard};
+use crate::access::Kind;
+use crate::assembly::{Deliberation, DeliberationId, analysis};
+use crate::call::{Caller, MAX_TEXT, Reply};
+use crate::error::{Error, Result};
+use crate::record::proposal::{Proposed, RULES_VERSION, Wrote};
+use crate::store::{Sql, Tx};
+use crate::tally::{MAX_OPTIONS, Rule};
+use crate::telemetry::account;
+use crate::text::{excerpt, quoted};
+
+const MAX_VOTERS: usize = 10_000;
+const MAX_DEADLINE_MINUTES: f64 = 10.0 * 365.0 * 24.0 * 60.0;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Propose {
+    /// Letters, digits, `.`, `_` and `-`
+    #[schemars(length(max = 128))]
+    name: String,
+    #[schemars(length(max = MAX_TEXT))]
+    question: String,
+    /// Who may vote, once each
+    #[schemars(length(min = 1, max = MAX_VOTERS), inner(length(max = 200)))]
+    voters: Vec<String>,
+    /// It resolves by itself then
+    #[schemars(extend("x-error" = "deadline"))]
+    deadline_minutes: f64,
+    #[schemars(length(max = 64))]
+    namespace: Option<String>,
+    /// Default yes and no
+    #[schemars(length(min = 2, max = MAX_OPTIONS), inner(length(max = 500)))]
+    options: Option<Vec<String>>,
+    /// Default approval
+    #[serde(default)]
+    algorithm: Rule,
+    /// Percent of voters who must vote. Default 100
+    quorum: Option<f64>,
+    /// Percent that a supermajority needs. Default 66.67
+    threshold: Option<f64>,
+    #[schemars(length(max = MAX_TEXT))]
+    description: Option<String>,
+    /// From `register`; sends spans to Telinea
+    api_key: Option<String>,
+    /// Hide ballots until the outcome
+    #[serde(default)]
+    sealed: bool,
+    /// Issue each voter a secret token that `vote` then needs
+    #[serde(default)]
+    voter_tokens: bool,
+    /// What this is about, such as a commit
+    #[serde(rename = "ref")]
+    #[schemars(length(max = 500))]
+    reference: Option<String>,
+    /// Link it, and start the blackboard with its analysis
+    deliberation_id: Option<String>,
+}
+
+pub fn propose(tx: &Tx, caller: &Caller, args: Propose) -> Result<Reply> {
+    let name = identifier("name", args.name)?;
+    let namespace = args.namespace.map(|namespace| identifier("namespace", namespace)).transpose()?;
+    let source = args.deliberation_id.map(|id| Deliberation::find(tx, caller, &DeliberationId(id))).transpose()?;
+    let head = |source: &Deliberation| tx.value("SELECT head FROM subjects WHERE subject = ?", [source.subject()]);
+    let terms = Proposed {
+        rules: RULES_VERSION,
+        proposal_id: namespace.as_ref().map_or_else(|| name.clone(), |namespace| format!("{namespace}:{name}")),
+        name,
+        namespace,
+        question: args.question,
+        description: args.description,
+        voters: distinct("voters", args.voters)?,
+        options: distinct("options", args.options.unwrap_or_else(|| vec!["yes".into(), "no".into()]))?,
+        algorithm: args.algorithm,
+        quorum: percentage("quorum", args.quorum.unwrap_or(100.0))?,
+        threshold: percentage("threshold", args.threshold.unwrap_or(66.67))?,
+        deadline_minutes: args.deadline_minutes,
+        deadline: tx.now() + time_to_vote(args.deadline_minutes)?,
+        sealed: args.sealed,
+        voter_tokens: args.voter_tokens,
+        reference: args.reference,
+        deliberation_id: source.as_ref().map(|source| source.id().to_owned()),
+        deliberation_entry: source.as_ref().map(head).transpose()?,
+    };
+    let (id, subject) = (&terms.proposal_id, Kind::Proposal.subject(&terms.proposal_id));
+    if tx.exists("SELECT 1 FROM subjects WHERE name = ?", [&subject])? {
+        return Err(Error::new(
+            "proposal_exists",
+            format!("the id `{id}` is taken"),
+            "Choose another `name` or `namespace`.",
+        ));
+    }
+    let stamp = tx.append(&subject, &caller.actor(), &terms)?;
+    if let Some(api_key) = &args.api_key {
+        account::attach(tx, api_key, stamp.subject, id)?;
+    }
+    for finding in source.map(|source| findings(tx, &source)).transpose()?.into_iter().flatten() {
+        tx.append(&subject, &caller.actor(), &finding)?;
+    }
+
+    let mut reply = Reply::object(json!({
+        "proposal_id": id,
+        "deadline": terms.deadline,
+        "algorithm": terms.algorithm,
+        "options": terms.options,
+        "voters": terms.voters,
+        "quorum": terms.quorum,
+        "sealed": terms.sealed,
+        "blackboard_uri": blackboard::uri(id),
+    }))?;
+    if terms.voter_tokens {
+        reply = reply.with("voter_tokens", ballot::issue_tokens(tx, stamp.subject, &terms.voters)?);
+    }
+    Ok(reply
+        .attested(&stamp)
+        .next(format!("Each voter calls `vote`, with {} as `value`.", terms.algorithm.ballot_form())))
+}
+
+fn identifier(argument: &str, text: String) -> Result<String> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-');
+    if text.starts_with(|c: char| c.is_ascii_alphanumeric()) && text.chars().all(allowed) {
+        return Ok(text);
+    }
+    let remedy = "Start with a letter or digit, and go on with letters, digits, `.`, `_` and `-`.";
+    Err(Error::invalid(argument, format!("{} cannot be a {argument}", quoted(&text)), remedy))
+}
+
+fn distinct(argument: &str, names: Vec<String>) -> Result<Vec<String>> {
+    let mut seen = HashSet::new();
+    match names.iter().find(|name| name.trim().is_empty() || !seen.insert(*name)) {
+        Some(name) => Err(Error::invalid(
+            argument,
+            format!("{argument} has a blank or repeated name: {}", quoted(name)),
+            "List each once.",
+        )),
+        None => Ok(names),
+    }
+}
+
+fn percentage(argument: &str, percent: f64) -> Result<f64> {
+    if percent > 0.0 && percent <= 100.0 {
+        return Ok(percent);
+    }
+    Err(Error::invalid(
+        argument,
+        format!("{argument} must be above 0 and at most 100, not {percent}"),
+        "Give a percentage, such as 75.",
+    ))
+}
+
+fn time_to_vote(minutes: f64) -> Result<Duration> {
+    if minutes > 0.0 && minutes <= MAX_DEADLINE_MINUTES {
+        return Ok(Duration::from_millis((minutes * 60_000.0).round().max(1.0) as u64));
+    }
+    let message = format!("deadline_minutes must be above 0 and within ten years, not {minutes}");
+    Err(Error::invalid("deadline", message, "Give the minutes from now, such as 30."))
+}
+
+/// The latest analysis as blackboard entries: its texts and counts, without its lists of agents.
+fn findings(db: &Connection, source: &Deliberation) -> Result<Vec<Wrote>> {
+    let analysis: Value = analysis::stored(db, source.subject(), None)?.unwrap_or_default();
+    let brief = |value: &Value| value.as_str().map_or_else(|| value.clone(), |text| excerpt(text, 2000).into());
+    let list = |name: &str, fields: &[&str]| -> Value {
+        let item =
+            |item: &Value| fields.iter().filter_map(|&field| Some((field, brief(item.get(field)?)))).collect::<Value>();
+        analysis[name].as_array().into_iter().flatten().take(10).map(item).collect()
+    };
+    let entries = [
+        ("cruxes", list("cruxes", &["crux_claim", "explanation", "controversy_score", "counts"])),
+        ("bridging_statements", list("bridging_statements", &["position_id", "content", "bridging_score", "counts"])),
+        ("compromise", brief(&analysis["compromise_proposal"])),
+    ];
+    let found = entries.into_iter().filter(|(_, value)| !value.is_null() && *value != json!([]));
+    found
+        .map(|(key, value)| {
+            Ok(Wrote { key: key.to_owned(), value: to_raw_value(&value)?, author: Some("analysis".to_owned()) })
+        })
+        .collect()
+}

@@ -1,0 +1,77 @@
+//! How a proposal ends: by `resolve`, or by its deadline. Either way there is one outcome, because
+//! the check that none exists and the entry share a transaction.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{Proposal, ProposalId};
+use crate::access::Kind;
+use crate::app::App;
+use crate::call::{Call, Reply};
+use crate::error::{Error, Result};
+use crate::record::proposal::{Cast, Proposed, Resolved};
+use crate::store::{Sql, SubjectId, Tx, log};
+use crate::tally::Ballot;
+use crate::time::Timestamp;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Resolve {
+    proposal_id: ProposalId,
+}
+
+pub async fn resolve(call: Call, args: Resolve) -> Result<Reply> {
+    let proposal = call.read(move |db, caller| Proposal::find(db, caller, &args.proposal_id)).await?;
+    let subject = proposal.subject();
+    let seq = match proposal.outcome_seq {
+        Some(seq) => seq,
+        None => call.write(move |tx, caller| conclude(tx, subject, &caller.actor())).await?,
+    };
+    let entry = call.read(move |db, _| log::entry(db, subject, seq)).await?;
+    let reply = Reply::object(entry.parse::<Value>()?)?.with("attestation_id", entry.id.to_string());
+    Ok(reply.next("`admin get_receipt` with this id gives the proof, which anyone can recount."))
+}
+
+/// Resolves every proposal whose deadline has passed. A failure must not fail the call that
+/// happened to look: reads work while writes do not, and the next look tries again.
+pub async fn settle_overdue(app: &App) {
+    let sql = "SELECT subject FROM proposals WHERE outcome_seq IS NULL AND deadline <= ? ORDER BY deadline";
+    let overdue = app.store.read(|db| db.all(sql, [Timestamp::now()], |row| row.get(0))).await;
+    let settled =
+        overdue.into_iter().flatten().map(|subject| app.store.write(move |tx| conclude(tx, subject, "system")));
+    for error in futures_util::future::join_all(settled).await.into_iter().filter_map(Result::err) {
+        tracing::debug!("cannot resolve an overdue proposal: {}", error.message);
+    }
+}
+
+/// The place of the outcome in the proposal's chain, logging it first if there is none.
+fn conclude(tx: &Tx, subject: SubjectId, actor: &str) -> Result<u64> {
+    if let Some(seq) = tx.value("SELECT outcome_seq FROM proposals WHERE subject = ?", [subject])? {
+        return Ok(seq);
+    }
+    let terms: Proposed = log::payload(tx, subject, 0)?;
+    let places: Vec<u64> =
+        tx.all("SELECT seq FROM voters WHERE subject = ? AND seq ORDER BY seq", [subject], |row| row.get(0))?;
+    if !terms.may_resolve(places.len(), tx.now()) {
+        let needed = if terms.sealed {
+            "a sealed proposal waits for all".to_owned()
+        } else {
+            format!("the quorum is {}%", terms.quorum)
+        };
+        return Err(Error::new(
+            "quorum_not_met",
+            format!("quorum not met: {} of {} voters have voted, and {needed}", places.len(), terms.voters.len()),
+            format!("Wait for more ballots. At {} the proposal resolves by itself.", terms.deadline),
+        ));
+    }
+    let (mut ballots, mut vote_attestations) = (Vec::new(), Map::new());
+    for seq in places {
+        let entry = log::entry(tx, subject, seq)?;
+        let cast: Cast = entry.parse()?;
+        ballots.push(Ballot::parse(terms.algorithm, &terms.options, &cast.value).map_err(Error::internal)?);
+        vote_attestations.insert(cast.voter, entry.id.to_string().into());
+    }
+    let abstained = terms.voters.iter().filter(|voter| !vote_attestations.contains_key(*voter)).cloned().collect();
+    let outcome = Resolved { abstained, vote_attestations, ..terms.outcome(&ballots) };
+    Ok(tx.append(&Kind::Proposal.subject(&terms.proposal_id), actor, &outcome)?.seq)
+}

@@ -1,0 +1,110 @@
+//! The payloads of a proposal's entries, and the rule that turns its ballots into an outcome. The
+//! server and `verify` both use this, so they cannot disagree by accident.
+
+use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+use serde_json::{Map, Value};
+
+use crate::tally::{self, Ballot, Count, Percent, Rule};
+use crate::time::Timestamp;
+
+/// The version of everything in this file and in `tally`.
+pub const RULES_VERSION: u64 = 1;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Proposed {
+    pub rules: u64,
+    pub proposal_id: String,
+    #[serde(default)]
+    pub name: String,
+    pub namespace: Option<String>,
+    pub question: String,
+    pub description: Option<String>,
+    pub voters: Vec<String>,
+    pub options: Vec<String>,
+    pub algorithm: Rule,
+    pub quorum: f64,
+    pub threshold: f64,
+    #[serde(default)]
+    pub deadline_minutes: f64,
+    pub deadline: Timestamp,
+    #[serde(default)]
+    pub sealed: bool,
+    #[serde(default)]
+    pub voter_tokens: bool,
+    #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deliberation_id: Option<String>,
+    /// The deliberation's latest entry when the proposal opened.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub deliberation_entry: Option<super::Digest>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Wrote {
+    pub key: String,
+    pub value: Box<RawValue>,
+    pub author: Option<String>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Cast {
+    pub voter: String,
+    pub value: Value,
+    pub reasoning: Option<String>,
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Resolved {
+    pub status: String,
+    pub winner: Option<String>,
+    pub co_winners: Option<Vec<String>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    pub breakdown: Value,
+    pub confidence: f64,
+    pub proposal_id: String,
+    pub algorithm: Rule,
+    pub question: String,
+    pub votes_cast: u64,
+    pub expected_voters: u64,
+    pub quorum_met: bool,
+    pub abstained: Vec<String>,
+    pub vote_attestations: Map<String, Value>,
+}
+
+impl Proposed {
+    pub fn quorum_met(&self, cast: usize) -> bool {
+        Percent::from_setting(self.quorum).is_met(cast as u64, self.voters.len() as u64)
+    }
+
+    /// A sealed proposal waits for everyone, or resolving would show the rest how the others voted.
+    pub fn may_resolve(&self, cast: usize, at: Timestamp) -> bool {
+        at >= self.deadline || if self.sealed { cast == self.voters.len() } else { self.quorum_met(cast) }
+    }
+
+    /// The outcome, but for who voted.
+    pub fn outcome(&self, ballots: &[Ballot]) -> Resolved {
+        let quorum_met = self.quorum_met(ballots.len());
+        let count = tally::count(self.algorithm, &self.options, Percent::from_setting(self.threshold), ballots);
+        let Count { winner, co_winners, breakdown, confidence } =
+            if quorum_met { count } else { Count { winner: None, co_winners: None, confidence: 0.0, ..count } };
+        Resolved {
+            status: if winner.is_some() { "decided" } else { "unresolved" }.to_owned(),
+            winner,
+            co_winners,
+            reason: (!quorum_met).then(|| "expired".to_owned()),
+            breakdown,
+            confidence,
+            proposal_id: self.proposal_id.clone(),
+            algorithm: self.algorithm,
+            question: self.question.clone(),
+            votes_cast: ballots.len() as u64,
+            expected_voters: self.voters.len() as u64,
+            quorum_met,
+            ..Resolved::default()
+        }
+    }
+}

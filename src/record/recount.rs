@@ -1,0 +1,132 @@
+//! Counts a proposal's ballots again. Signatures catch someone who edits a receipt; this catches
+//! a server that signs a false result.
+
+use std::collections::HashSet;
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::decision::Decision;
+use super::proposal::{Cast, Proposed, RULES_VERSION, Resolved};
+use super::verify::{Entry, Fault, Refusal};
+use crate::tally::{Ballot, MAX_OPTIONS, Rule};
+use crate::text::quoted;
+
+const KINDS: [&str; 4] = ["propose", "write", "vote", "resolve"];
+
+/// Refuses what a later version wrote, since counting it by these rules could give a wrong answer.
+pub(super) fn check_supported(entries: &[Entry]) -> Result<(), Refusal> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        rules: Value,
+        algorithm: Value,
+    }
+    for entry in entries {
+        let unknown = |what: &str, value: &str| {
+            Fault::Unsupported.at(entry.seq, format_args!("{what} {} needs a newer gemotd", quoted(value)))
+        };
+        if !KINDS.contains(&entry.header.kind.as_str()) {
+            return Err(unknown("the kind", &entry.header.kind));
+        }
+        // A payload of the wrong shape is reported later, once we know that it was not altered.
+        if entry.header.kind == "propose"
+            && let Ok(Some(Versioned { rules, algorithm })) = entry.payload()
+        {
+            if rules != RULES_VERSION {
+                return Err(unknown("`rules`", &rules.to_string()));
+            }
+            Rule::deserialize(&algorithm).map_err(|_| unknown("the algorithm", &algorithm.to_string()))?;
+        }
+    }
+    Ok(())
+}
+
+fn shown<'a, T: Deserialize<'a>>(entry: &Entry<'a>) -> Result<T, Refusal> {
+    entry
+        .payload()?
+        .ok_or_else(|| Fault::OutcomeMismatch.at(entry.seq, "is withheld, so the outcome cannot be recounted"))
+}
+
+pub(super) fn read(id: &str, entries: &[Entry]) -> Result<Decision, Refusal> {
+    let mismatch = Fault::OutcomeMismatch;
+    if entries[0].header.kind != "propose" {
+        return Err(mismatch.at(0, "a proposal must begin with `propose`"));
+    }
+    let Some(end) = entries.iter().position(|entry| entry.header.kind == "resolve") else {
+        let (question, reference) =
+            entries[0].payload()?.map(|terms: Proposed| (terms.question, terms.reference)).unzip();
+        return Ok(Decision { question, reference: reference.flatten(), status: "open".into(), ..Decision::default() });
+    };
+    if end + 1 != entries.len() {
+        return Err(mismatch.at(end + 1, "comes after the outcome"));
+    }
+    if let Some(pair) = entries.windows(2).find(|pair| pair[1].header.at < pair[0].header.at) {
+        return Err(mismatch.at(pair[1].seq, "is dated before the entry that it follows"));
+    }
+    let terms: Proposed = shown(&entries[0])?;
+    check_terms(id, &terms)?;
+    let ballots = ballots(&terms, &entries[1..end])?;
+    if !terms.may_resolve(ballots.len(), entries[end].header.at) {
+        return Err(mismatch.at(
+            end,
+            format_args!("resolves before the deadline, with {} of {} ballots", ballots.len(), terms.voters.len()),
+        ));
+    }
+    let (recorded, counted): (Resolved, _) = (shown(&entries[end])?, terms.outcome(&ballots));
+    let result = |outcome: &Resolved| serde_json::json!([outcome.status, outcome.winner, outcome.co_winners]);
+    if result(&recorded) != result(&counted) {
+        return Err(
+            mismatch.at(end, format_args!("records {}, but the ballots give {}", result(&recorded), result(&counted)))
+        );
+    }
+    Ok(Decision {
+        recounted: true,
+        outcome: counted.winner,
+        co_winners: counted.co_winners,
+        reference: terms.reference,
+        question: Some(terms.question),
+        status: counted.status,
+        ..Decision::default()
+    })
+}
+
+fn check_terms(
+    id: &str,
+    Proposed { proposal_id, voters, options, quorum, threshold, .. }: &Proposed,
+) -> Result<(), Refusal> {
+    let distinct = |names: &[String]| names.iter().collect::<HashSet<_>>().len() == names.len();
+    let sound = proposal_id == id
+        && (2..=MAX_OPTIONS).contains(&options.len())
+        && distinct(options)
+        && !voters.is_empty()
+        && distinct(voters)
+        && [quorum, threshold].iter().all(|&&percent| percent > 0.0 && percent <= 100.0);
+    Fault::OutcomeMismatch.unless(sound, "entry 0: no proposal can have this id, these voters, options or percentages")
+}
+
+fn ballots(terms: &Proposed, entries: &[Entry]) -> Result<Vec<Ballot>, Refusal> {
+    let mut yet_to_vote: HashSet<&str> = terms.voters.iter().map(String::as_str).collect();
+    let mut ballots = Vec::new();
+    for entry in entries {
+        let mismatch = |reason: &dyn std::fmt::Display| Fault::OutcomeMismatch.at(entry.seq, reason);
+        match entry.header.kind.as_str() {
+            "vote" => {}
+            "write" => {
+                shown::<serde::de::IgnoredAny>(entry)?;
+                continue;
+            }
+            _ => return Err(mismatch(&"opens the proposal a second time")),
+        }
+        let cast: Cast = shown(entry)?;
+        if !yet_to_vote.remove(cast.voter.as_str()) {
+            let fault =
+                if terms.voters.contains(&cast.voter) { "votes a second time" } else { "is not a listed voter" };
+            return Err(mismatch(&format_args!("{} {fault}", quoted(&cast.voter))));
+        }
+        if entry.header.at >= terms.deadline {
+            return Err(mismatch(&"the ballot is not before the deadline"));
+        }
+        ballots.push(Ballot::parse(terms.algorithm, &terms.options, &cast.value).map_err(|error| mismatch(&error))?);
+    }
+    Ok(ballots)
+}

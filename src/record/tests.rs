@@ -1,0 +1,87 @@
+//! Receipts from a server that holds the key and lies.
+
+use serde_json::{Value, json};
+
+use super::verify::Fault;
+use super::*;
+use crate::time::Timestamp;
+
+/// A kind, the second at which it is logged, and its payload.
+type Step = (&'static str, i64, Value);
+
+/// A validly signed receipt for any story.
+fn forge(steps: &[Step]) -> String {
+    let (signer, subject) = (Signer::from_seed(&[7; 32]), "proposal/p");
+    let (mut prev, mut entries) = (Digest::ZERO, Vec::new());
+    for (seq, (kind, second, payload)) in steps.iter().enumerate() {
+        let (salt, at, text) = (Salt::random(), Timestamp(second * 1000), payload.to_string());
+        let header = json!({"v": 1, "subject": subject, "seq": seq, "prev": prev, "kind": kind, "actor": "local", "at": at, "body": body_digest(salt, &text)});
+        prev = entry_id(&header.to_string());
+        entries.push(match payload {
+            Value::Null => json!({"header": header.to_string(), "withheld": "sealed"}),
+            _ => json!({"header": header.to_string(), "salt": salt, "payload": text}),
+        });
+    }
+    let key = signer.public_key();
+    json!({
+        "format": Receipt::FORMAT, "subject": subject, "public_key": key, "entries": entries, "inclusion": {"index": 0, "path": []},
+        "checkpoint": signer.sign_checkpoint(Checkpoint { size: 1, root: prev }),
+        "seal": signer.sign(key.seal_text(subject, steps.len(), prev, 1)),
+    })
+    .to_string()
+}
+
+/// Two of three voters say yes before the deadline, at second 60.
+fn honest() -> Vec<Step> {
+    let terms = json!({
+        "rules": 1, "proposal_id": "p", "question": "?", "voters": ["ada", "bo", "cy"], "options": ["yes", "no"],
+        "algorithm": "plurality", "quorum": 60, "threshold": 66.67, "deadline": Timestamp(60_000),
+    });
+    vec![
+        ("propose", 0, terms),
+        ("vote", 1, json!({"voter": "ada", "value": "yes"})),
+        ("vote", 2, json!({"voter": "bo", "value": "yes"})),
+        ("resolve", 3, json!({"status": "decided", "winner": "yes", "co_winners": null})),
+    ]
+}
+
+#[test]
+fn valid_signatures_do_not_save_a_false_outcome() {
+    use Fault::{OutcomeMismatch, Unsupported};
+    let verdict = |steps: &[Step]| verify(&forge(steps), &Expectations::default());
+    assert_eq!(verdict(&honest()).unwrap().decision.outcome.as_deref(), Some("yes"));
+
+    type Lie = fn(&mut Vec<Step>);
+    let lies: [(Fault, &str, Lie); 15] = [
+        (OutcomeMismatch, "entry 2: is dated before", |s| s[1].1 = 59),
+        (OutcomeMismatch, "entry 3: records", |s| s[3].2["winner"] = "no".into()),
+        (OutcomeMismatch, "entry 3: records", |s| s[3].2 = json!({"status": "unresolved", "reason": "expired"})),
+        (OutcomeMismatch, "entry 2: `eve` is not a listed voter", |s| s[2].2["voter"] = "eve".into()),
+        (OutcomeMismatch, "entry 2: `ada` votes a second time", |s| s[2].2["voter"] = "ada".into()),
+        (OutcomeMismatch, "entry 2: the ballot is not before", |s| (s[2].1, s[3].1) = (60, 60)),
+        (OutcomeMismatch, "entry 2: `maybe` is not an option", |s| s[2].2["value"] = "maybe".into()),
+        (OutcomeMismatch, "entry 2: is withheld", |s| s[2].2 = Value::Null),
+        (OutcomeMismatch, "entry 2: resolves before the deadline", |s| drop(s.remove(2))),
+        (OutcomeMismatch, "entry 3: resolves before the deadline", |s| s[0].2["sealed"] = true.into()),
+        (OutcomeMismatch, "entry 4: comes after", |s| s.push(s[3].clone())),
+        (OutcomeMismatch, "entry 1: opens the proposal a second time", |s| s.insert(1, s[0].clone())),
+        (Unsupported, "entry 0: `rules`", |s| s[0].2["rules"] = 2.into()),
+        (Unsupported, "entry 0: the algorithm", |s| s[0].2["algorithm"] = "lottery".into()),
+        (Unsupported, "entry 1: the kind", |s| s[1].0 = "veto"),
+    ];
+    for (code, message, lie) in lies {
+        let mut steps = honest();
+        lie(&mut steps);
+        let refusal = verdict(&steps).unwrap_err();
+        assert!(refusal.code == code && refusal.message.starts_with(message), "{message}: {refusal:?}");
+    }
+}
+
+#[test]
+#[cfg_attr(not(test_data), ignore = "set GEMOT_TEST_DATA")]
+fn a_receipt_from_another_implementation_passes() {
+    let folder = std::env::var_os("GEMOT_TEST_DATA").expect("GEMOT_TEST_DATA is set");
+    let document = std::fs::read_to_string(std::path::Path::new(&folder).join("receipt-example.json")).unwrap();
+    let verified = verify(&document, &Expectations::default()).unwrap();
+    assert_eq!((verified.decision.recounted, verified.decision.outcome.as_deref()), (true, Some("yes")));
+}

@@ -1,0 +1,84 @@
+//! Accounts: a Telinea key, kept under an `api_key` that is itself never stored.
+//!
+//! People choose their `api_key`, so both the lookup and the cipher also take in the data key.
+//! The database alone then allows no guessing.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+use zeroize::Zeroizing;
+
+use crate::call::{Caller, Reply};
+use crate::error::{Error, Result};
+use crate::record::{Digest, Hex, Salt};
+use crate::store::{Cipher, Keys, Sql, SubjectId, Tx};
+
+const MIN_API_KEY_CHARACTERS: usize = 8;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Register {
+    /// A secret of 8 characters or more
+    #[schemars(length(max = 1024))]
+    api_key: String,
+    #[schemars(length(max = 4096))]
+    telinea_key: String,
+}
+
+fn lookup(keys: &Keys, api_key: &str) -> Digest {
+    Hex(*keys.derive("account-lookup", &[], api_key.as_bytes()))
+}
+
+fn account_cipher(keys: &Keys, salt: Salt, api_key: &str) -> Cipher {
+    Cipher::new(&keys.derive("account", &salt.0, api_key.as_bytes()))
+}
+
+fn feed_cipher(keys: &Keys) -> Cipher {
+    Cipher::new(&keys.derive("telinea-feed", &[], &[]))
+}
+
+pub fn register(tx: &Tx, _: &Caller, Register { api_key, telinea_key }: Register) -> Result<Reply> {
+    if api_key.chars().count() < MIN_API_KEY_CHARACTERS {
+        return Err(Error::invalid(
+            "api_key",
+            format!("api_key needs {MIN_API_KEY_CHARACTERS} characters or more"),
+            "Choose a longer one.",
+        ));
+    }
+    let telinea_key = telinea_key.trim();
+    if !telinea_key.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Err(Error::invalid(
+            "telinea_key",
+            "telinea_key has a space or another character that no key has",
+            "Copy it again from Telinea.",
+        ));
+    }
+    let (lookup, salt) = (lookup(tx.keys(), &api_key), Salt::random());
+    let sealed = account_cipher(tx.keys(), salt, &api_key).seal(telinea_key.as_bytes(), &lookup.0);
+    tx.run("REPLACE INTO accounts VALUES (?, ?, ?)", (lookup, salt, sealed))?;
+    Reply::object(json!({
+        "account_id": hex::encode(&lookup.0[..16]),
+        "registered": true,
+        "note": "Pass this api_key to `propose`. It is not stored, so keep it.",
+    }))
+}
+
+/// Gives a proposal its own sealed copy of the account's key, for when the caller is long gone.
+pub fn attach(tx: &Tx, api_key: &str, subject: SubjectId, proposal_id: &str) -> Result<()> {
+    let lookup = lookup(tx.keys(), api_key);
+    let account = tx.first("SELECT salt, sealed_key FROM accounts WHERE lookup = ?", [lookup], |row| {
+        <(Salt, Vec<u8>)>::try_from(row)
+    })?;
+    let key = account.and_then(|(salt, sealed)| account_cipher(tx.keys(), salt, api_key).open(&sealed, &lookup.0));
+    let key = key.ok_or_else(|| {
+        Error::new("unknown_api_key", "no account has that api_key", "Call `register` first, or leave api_key out.")
+    })?;
+    let sealed = feed_cipher(tx.keys()).seal(&key, proposal_id.as_bytes());
+    tx.run("INSERT INTO telinea_feeds (subject, sealed_key) VALUES (?, ?)", (subject, sealed)).map(drop)
+}
+
+pub(super) fn open_feed_key(keys: &Keys, sealed: &[u8], proposal_id: &str) -> Result<Zeroizing<String>> {
+    let key = feed_cipher(keys)
+        .open(sealed, proposal_id.as_bytes())
+        .ok_or_else(|| Error::internal("a Telinea key does not open"))?;
+    Ok(Zeroizing::new(String::from_utf8_lossy(&key).into_owned()))
+}

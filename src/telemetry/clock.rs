@@ -1,0 +1,48 @@
+//! Samples an NTP server in the background, so that entries can say how far off the clock was.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use sntpc::{NtpContext, NtpUdpSocket, StdTimestampGen};
+use tokio::net::{UdpSocket, lookup_host};
+
+use crate::app::App;
+
+const INTERVAL: Duration = Duration::from_secs(5 * 60);
+const PATIENCE: Duration = Duration::from_secs(5);
+
+pub async fn sample(app: Arc<App>) {
+    let Some(server) = app.config.variable("GEMOT_NTP_SERVER") else { return };
+    loop {
+        let offset = tokio::time::timeout(PATIENCE, offset_ms(&server)).await.ok().flatten();
+        if offset.is_none() {
+            tracing::warn!("GEMOT_NTP_SERVER did not answer; entries carry the local time alone");
+        }
+        app.store.set_clock_offset(offset);
+        tokio::time::sleep(INTERVAL).await;
+    }
+}
+
+/// `server` is `HOST` or `HOST:PORT`.
+async fn offset_ms(server: &str) -> Option<i64> {
+    let address = match lookup_host(server).await {
+        Ok(mut found) => found.next()?,
+        Err(_) => lookup_host((server, 123)).await.ok()?.next()?,
+    };
+    let socket = UdpSocket::bind(if address.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).await.ok()?;
+    let answer = sntpc::get_time(address, &Socket(socket), NtpContext::new(StdTimestampGen::default())).await.ok()?;
+    Some(answer.offset / 1000)
+}
+
+struct Socket(UdpSocket);
+
+impl NtpUdpSocket for Socket {
+    async fn send_to(&self, packet: &[u8], address: SocketAddr) -> sntpc::Result<usize> {
+        self.0.send_to(packet, address).await.map_err(|_| sntpc::Error::Network)
+    }
+
+    async fn recv_from(&self, packet: &mut [u8]) -> sntpc::Result<(usize, SocketAddr)> {
+        self.0.recv_from(packet).await.map_err(|_| sntpc::Error::Network)
+    }
+}
