@@ -47,9 +47,18 @@ CREATE TABLE decisions (
     title      TEXT NOT NULL,
     ref        TEXT,
     status     TEXT NOT NULL,
-    created_at INTEGER NOT NULL
+    created_at INTEGER NOT NULL,
+    visibility TEXT NOT NULL,
+    creator    TEXT
 ) STRICT;
 CREATE UNIQUE INDEX decisions_by_id ON decisions (id, kind);
+
+-- The API keys that a decision is shared with.
+CREATE TABLE members (
+    subject INTEGER NOT NULL,
+    key_id  TEXT NOT NULL,
+    PRIMARY KEY (subject, key_id)
+) STRICT, WITHOUT ROWID;
 
 -- Entries whose payload no reader may see at present.
 CREATE TABLE withheld (

@@ -3,10 +3,11 @@
 -- a `seq` column names the entry that holds them.
 
 CREATE TABLE deliberations (
-    subject    INTEGER PRIMARY KEY,
-    group_id   TEXT,
-    round      INTEGER NOT NULL DEFAULT 1,
-    vote_count INTEGER NOT NULL DEFAULT 0
+    subject      INTEGER PRIMARY KEY,
+    group_id     TEXT,
+    round        INTEGER NOT NULL DEFAULT 1,
+    vote_count   INTEGER NOT NULL DEFAULT 0,
+    template_seq INTEGER
 ) STRICT;
 
 CREATE TABLE agents (

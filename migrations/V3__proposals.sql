@@ -22,10 +22,12 @@ CREATE TABLE options (
     PRIMARY KEY (subject, option)
 ) STRICT, WITHOUT ROWID;
 
+-- `key_id` is the API key that alone may vote as this voter.
 -- `turn` counts ballots from 1. It and `seq` are null until the voter has voted.
 CREATE TABLE voters (
     subject INTEGER NOT NULL,
     voter   TEXT NOT NULL,
+    key_id  TEXT,
     turn    INTEGER,
     seq     INTEGER,
     PRIMARY KEY (subject, voter)

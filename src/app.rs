@@ -8,6 +8,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::config::Config;
 use crate::error::Result;
+use crate::quotas::Quotas;
 use crate::store::{Purpose, Store};
 
 /// How long a stopping process lets its jobs run before it hands them to the next process.
@@ -17,6 +18,7 @@ const DRAIN: Duration = Duration::from_secs(5);
 pub struct App {
     pub config: Config,
     pub store: Store,
+    pub quotas: Quotas,
     /// Background work that this process has taken on.
     pub jobs: TaskTracker,
     pub stopping: CancellationToken,
@@ -28,7 +30,7 @@ impl App {
         let jobs = TaskTracker::new();
         // A closed tracker still takes tasks; closing only lets `wait` return when it is empty.
         jobs.close();
-        Ok(Arc::new(Self { config, store, jobs, stopping: CancellationToken::new() }))
+        Ok(Arc::new(Self { quotas: Quotas::new(&config), config, store, jobs, stopping: CancellationToken::new() }))
     }
 
     /// Ends when the calls under way at a stop have had their time to finish.

@@ -20,7 +20,7 @@ pub enum Location {
 
 #[derive(Default)]
 pub struct Config {
-    variables: HashMap<String, Secret>,
+    pub variables: HashMap<String, Secret>,
     pub location: Location,
     pub data_key: Option<Secret>,
     pub api_secret: Option<Secret>,
@@ -28,6 +28,10 @@ pub struct Config {
     pub offline: bool,
     /// Blackboard writes a minute on one proposal; 0 is no limit.
     pub proposal_rate: u64,
+    /// Whether callers with no token are served, as anonymous.
+    pub public: bool,
+    /// Calls a minute for each key or anonymous address, if not the default.
+    pub rate: Option<u32>,
 }
 
 impl Config {
@@ -45,6 +49,7 @@ impl Config {
         config.api_secret = config.secret("GEMOT_API_SECRET");
         config.offline = config.flag("GEMOT_OFFLINE");
         config.proposal_rate = config.number("QUORUM_PROPOSAL_RATE")?.unwrap_or(120);
+        config.rate = config.number("GEMOT_RATE_PER_MIN")?;
         Ok(config)
     }
 

@@ -4,7 +4,7 @@ use rusqlite::named_params;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::access::{COLUMNS, Decision, Kind, LISTED};
+use crate::access::{self, COLUMNS, Decision, Kind};
 use crate::assembly;
 use crate::call::{AgentName, Caller, Page, Reply};
 use crate::error::Result;
@@ -48,10 +48,11 @@ impl Status {
 
 pub fn list(db: &Snapshot, caller: &Caller, args: List) -> Result<Reply> {
     let voter = args.waiting_for.as_ref().map(AgentName::as_sent);
-    let agent = args.waiting_for.as_ref().map(|name| caller.agent(name)).transpose()?;
+    let agent = args.waiting_for.as_ref().map(|name| caller.agent(name, "")).transpose()?;
     let matching = format!(
-        "FROM decisions d WHERE {LISTED} AND {} AND d.kind = coalesce(:kind, d.kind)
+        "FROM decisions d WHERE {} AND {} AND d.kind = coalesce(:kind, d.kind)
          AND (:agent IS NULL OR d.status = 'open' AND ({} OR {}))",
+        access::listed(caller),
         args.status.map_or("true", Status::condition),
         assembly::AWAITS_AGENT,
         proposal::AWAITS_VOTER,
@@ -63,8 +64,11 @@ pub fn list(db: &Snapshot, caller: &Caller, args: List) -> Result<Reply> {
     );
     let params = [filters, named_params! {":limit": window.limit, ":offset": window.offset}].concat();
     let decisions = db.all(&sql, &*params, |row| {
-        let decision = Decision::from_row(row)?;
-        Ok(if row.get("analyzing")? { Decision { status: "analyzing".into(), ..decision } } else { decision })
+        let mut decision = Decision::from_row(row)?;
+        if row.get("analyzing")? {
+            decision.status = "analyzing".into();
+        }
+        Ok(decision)
     })?;
     Ok(Reply::list(decisions)?.paged(window))
 }

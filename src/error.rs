@@ -28,6 +28,11 @@ impl Error {
         Self::new(format!("invalid_{argument}"), message, remediation)
     }
 
+    /// For something that the caller may see but not do. What it may not see is "not found".
+    pub fn denied(reason: impl Display, remediation: impl Into<String>) -> Self {
+        Self::new("access_denied", format!("access denied: {reason}"), remediation)
+    }
+
     pub fn limit(limit: impl Display, remediation: impl Into<String>) -> Self {
         Self::new("limit_exceeded", format!("over the limit of {limit}"), remediation)
     }

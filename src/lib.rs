@@ -11,16 +11,21 @@ mod mcp;
 mod access;
 mod assembly;
 mod call;
+mod commitment;
+mod coordination;
 mod decisions;
 mod evidence;
+mod identity;
 mod import;
 mod proposal;
+mod signing;
 mod telemetry;
 
 // Base.
 mod app;
 mod config;
 mod net;
+mod quotas;
 mod store;
 
 // Rules: values in, values out.

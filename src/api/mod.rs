@@ -3,9 +3,11 @@
 //! An action's argument struct is the single source of its schema, its checks and its line in the
 //! tool's description.
 
+mod analyze;
 mod arguments;
 mod assembly;
 pub mod limits;
+mod participate;
 mod proposals;
 mod shape;
 mod tool;

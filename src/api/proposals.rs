@@ -1,6 +1,6 @@
 //! The tools of the `proposals` set.
 
-use super::tool::{Action, Tool};
+use super::tool::{Action, Audience, Tool};
 use crate::proposal::{ballot, blackboard, history, opening, outcome};
 use crate::telemetry::account;
 
@@ -10,7 +10,7 @@ pub fn tools() -> Vec<Tool> {
             "register",
             "Optional. Stores a Telinea key under an api_key of your choosing, so that proposals made with that api_key send their spans to Telinea.",
             account::register,
-        ),
+        ).open_to(Audience::Known),
         Action::write(
             "propose",
             "Put a closed question to named voters, under a voting rule and a deadline. A tie is reported, never broken. Returns the proposal_id.",
@@ -21,12 +21,12 @@ pub fn tools() -> Vec<Tool> {
             "Add evidence or an argument to an open proposal's shared blackboard.",
             blackboard::write,
         ),
-        Action::read("read", "Read a proposal's blackboard, oldest first.", blackboard::read),
+        Action::read("read", "Read a proposal's blackboard, oldest first.", blackboard::read).open_to(Audience::Everyone),
         Action::write(
             "vote",
             "Cast a voter's one, final ballot on a proposal. For a deliberation, use `participate`.",
             ballot::vote,
-        ),
+        ).open_to(Audience::Everyone),
         Action::task(
             "resolve",
             "Count the ballots once the quorum is met, which ends the proposal. Calling again gives the same outcome.",
@@ -36,7 +36,7 @@ pub fn tools() -> Vec<Tool> {
             "history",
             "A proposal's record: its question, options and voters first, then writes, ballots and the outcome.",
             history::history,
-        ),
+        ).open_to(Audience::Everyone),
     ];
     actions.into_iter().map(|action| Tool::single(action.meeting_deadlines())).collect()
 }

@@ -22,6 +22,17 @@ pub enum Effect {
     Removes,
 }
 
+/// Who may try an action at all. What they may do to one decision is `access`'s to say.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Audience {
+    /// Guests too.
+    Everyone,
+    /// Anonymous callers too, but no guests.
+    Public,
+    /// Only the operator and holders of API keys.
+    Known,
+}
+
 pub trait Arguments: DeserializeOwned + JsonSchema + Send + 'static {}
 impl<T: DeserializeOwned + JsonSchema + Send + 'static> Arguments for T {}
 
@@ -31,6 +42,7 @@ pub struct Action {
     name: &'static str,
     about: &'static str,
     effect: Effect,
+    audience: Audience,
     meets_deadlines: bool,
     fields: Vec<Field>,
     handler: Handler,
@@ -65,11 +77,23 @@ impl Action {
         act: impl Fn(Call, A) -> F + Send + Sync + 'static,
     ) -> Self {
         let handler = Box::new(move |call, arguments| Ok(act(call, serde_json::from_value(arguments)?).boxed()));
-        Self { name, about, effect: Effect::Adds, meets_deadlines: false, fields: shape::fields_of::<A>(), handler }
+        Self {
+            name,
+            about,
+            effect: Effect::Adds,
+            audience: Audience::Public,
+            meets_deadlines: false,
+            fields: shape::fields_of::<A>(),
+            handler,
+        }
     }
 
     pub fn effect(self, effect: Effect) -> Self {
         Self { effect, ..self }
+    }
+
+    pub fn open_to(self, audience: Audience) -> Self {
+        Self { audience, ..self }
     }
 
     /// For an action that can meet a proposal: any that is overdue is resolved first.
@@ -78,6 +102,15 @@ impl Action {
     }
 
     async fn run(&self, call: Call, given: Map<String, Value>) -> Result<Reply> {
+        if matches!(
+            (&call.caller, self.audience),
+            (Caller::Guest(_), Audience::Public | Audience::Known) | (Caller::Anonymous(_), Audience::Known)
+        ) {
+            return Err(Error::denied(
+                format_args!("`{}` needs an API key", self.name),
+                "Ask this server's operator for one.",
+            ));
+        }
         let arguments = arguments::conform(&self.fields, given)?.into();
         if self.meets_deadlines {
             proposal::outcome::settle_overdue(&call.app).await;

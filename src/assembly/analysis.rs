@@ -66,13 +66,40 @@ pub struct Run {
     waiting: Waiting,
 }
 
+/// Stores a run, if the rules allow one now. Hand the lease to `job::spawn` once this is committed.
+pub fn start(tx: &Tx, caller: &Caller, deliberation: &Deliberation) -> Result<jobs::Lease> {
+    let (subject, rules) = (deliberation.subject(), deliberation.rules());
+    deliberation.require_open("a new analysis")?;
+    deliberation.require_in_time(tx)?;
+    let authors: u64 =
+        tx.value("SELECT count(DISTINCT author) FROM positions WHERE subject = ? AND state = 'published'", [subject])?;
+    if let Some(needed) = rules.min_participants.filter(|needed| authors < *needed) {
+        let message = format!("quorum not met: {authors} of the {needed} agents needed have a position");
+        return Err(Error::new("quorum_not_met", message, "Wait for more positions, or invite more agents."));
+    }
+    if let Some(minutes) = rules.cooling_period_minutes.filter(|_| deliberation.round > 1) {
+        let sql = "SELECT header ->> 'at' FROM entries WHERE subject = ? AND header ->> 'kind' = 'analysis' ORDER BY seq DESC";
+        let last: Timestamp = tx.value::<String>(sql, [subject])?.parse().map_err(Error::internal)?;
+        let ready = last + Duration::from_secs_f64(60.0 * minutes);
+        if tx.now() < ready {
+            let message = format!("the cooling period of {minutes} minutes between analyses lasts until {ready}");
+            return Err(Error::new(
+                "cooling_period",
+                message,
+                "Run it again then; positions and votes are still taken.",
+            ));
+        }
+    }
+    jobs::start(tx, subject, &caller.actor(), job::FIRST_STAGE)
+}
+
 pub async fn run(call: Call, Run { deliberation_id, waiting }: Run) -> Result<Reply> {
+    call.app.quotas.spend_analysis(call.caller.quota_name())?;
     let id = deliberation_id.clone();
     let (lease, round) = call
         .write(move |tx, caller| {
             let deliberation = Deliberation::find(tx, caller, &id)?;
-            deliberation.require_open("a new analysis")?;
-            Ok((jobs::start(tx, deliberation.subject(), &caller.actor(), job::FIRST_STAGE)?, deliberation.round))
+            Ok((start(tx, caller, &deliberation)?, deliberation.round))
         })
         .await?;
     job::spawn(&call.app, lease);
@@ -161,6 +188,10 @@ fn look(db: &Connection, caller: &Caller, args: &GetResult) -> Result<(Reply, Op
 
 pub fn cancel(tx: &Tx, caller: &Caller, args: Which) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
+    let sql = "SELECT 1 FROM jobs WHERE subject = ? AND actor = ? AND actor != 'anonymous'";
+    if !tx.exists(sql, (deliberation.subject(), caller.actor()))? {
+        deliberation.decision.require_creator(caller, "cancel another's analysis")?;
+    }
     if deliberation.running_job().is_none() {
         return Err(Error::new(
             "not_analyzing",

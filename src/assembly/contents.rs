@@ -5,11 +5,11 @@ use serde_json::{Value, json};
 
 use super::position::{self, Filter};
 use super::{Deliberation, analysis, vote};
-use crate::call::{Reply, Window};
+use crate::call::{Caller, Reply, Window};
 use crate::error::Result;
 
 /// Votes belong to no round, so those in `window` are listed under the first.
-pub fn contents(db: &Connection, deliberation: &Deliberation, window: Window) -> Result<Reply> {
+pub fn contents(db: &Connection, caller: &Caller, deliberation: &Deliberation, window: Window) -> Result<Reply> {
     let round = |round| {
         let positions = position::published(db, deliberation, &Filter { round: Some(round), ..Filter::default() })?;
         let analysis: Option<Value> = analysis::stored(db, deliberation.subject(), Some(round))?;
@@ -17,6 +17,6 @@ pub fn contents(db: &Connection, deliberation: &Deliberation, window: Window) ->
     };
     let mut rounds = (1..=deliberation.round).map(round).collect::<Result<Vec<_>>>()?;
     rounds[0]["votes"] = serde_json::to_value(vote::page(db, deliberation, window)?)?;
-    let reply = Reply::object(json!({"deliberation": deliberation.view(db)?, "commitments": []}))?;
+    let reply = Reply::object(json!({"deliberation": deliberation.view(db, caller)?, "commitments": []}))?;
     Ok(reply.with("rounds", rounds).with("resolution", deliberation.resolution(db)?))
 }

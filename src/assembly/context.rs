@@ -25,11 +25,10 @@ pub struct GetContext {
 }
 
 pub async fn get_context(call: Call, args: GetContext) -> Result<Reply> {
-    let agent_id = call.caller.agent(&args.agent_id)?;
-    let reader = agent_id.clone();
     let (reply, unnoted) = call
         .read(move |db, caller| {
             let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
+            let reader = deliberation.agent(caller, &args.agent_id)?;
             let findings: Findings = analysis::stored(db, deliberation.subject(), None)?.ok_or_else(|| {
                 Error::new("no_analysis", "there is no analysis yet", "Call `analyze run` once the agents have voted.")
             })?;
@@ -39,10 +38,10 @@ pub async fn get_context(call: Call, args: GetContext) -> Result<Reply> {
                 ),
             );
             let unnoted = !has_read(db, &deliberation, &reader)?;
-            Ok((reply.in_detail(args.detail), unnoted.then_some((deliberation.subject(), deliberation.round))))
+            Ok((reply.in_detail(args.detail), unnoted.then_some((deliberation.subject(), deliberation.round, reader))))
         })
         .await?;
-    if let Some((subject, round)) = unnoted {
+    if let Some((subject, round, agent_id)) = unnoted {
         let noted =
             call.write(move |tx, _| tx.run("REPLACE INTO context_reads VALUES (?, ?, ?)", (subject, agent_id, round)));
         // Reading must work while writing does not; `submit_position` will report that fault.

@@ -5,9 +5,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::events::Created;
-use crate::access::{self, COLUMNS, Decision, Kind, LISTED};
-use crate::call::{Caller, Detail, Page, Reply};
+use super::events::{Created, TemplateSet};
+use super::rules::{Rules, TemplateName};
+use crate::access::{self, COLUMNS, Decision, Kind};
+use crate::call::{AgentName, Caller, Detail, Page, Reply};
 use crate::error::{Error, Result};
 use crate::store::jobs::{self, Job};
 use crate::store::{Event, Json, Snapshot, Sql, Stamp, SubjectId, Tx, log};
@@ -54,10 +55,50 @@ impl Deliberation {
 
     fn load(db: &Connection, decision: Decision) -> Result<Self> {
         let subject = decision.subject;
-        let counters =
-            db.first("SELECT round, vote_count FROM deliberations WHERE subject = ?", [subject], |row| row.try_into())?;
-        let (round, vote_count) = counters.ok_or_else(|| Error::internal("a deliberation has no row"))?;
-        Ok(Self { settings: log::payload(db, subject, 0)?, job: jobs::of(db, subject)?, decision, round, vote_count })
+        let sql = "SELECT round, vote_count, template_seq FROM deliberations WHERE subject = ?";
+        let (round, vote_count, template_seq): (_, _, Option<u64>) = db
+            .first(sql, [subject], |row| row.try_into())?
+            .ok_or_else(|| Error::internal("a deliberation has no row"))?;
+        let mut settings: Created = log::payload(db, subject, 0)?;
+        if let Some(TemplateSet { template, rules }) =
+            template_seq.map(|seq| log::payload(db, subject, seq)).transpose()?
+        {
+            (settings.template, settings.rules) = (Some(template), Some(rules));
+        }
+        Ok(Self { settings, job: jobs::of(db, subject)?, decision, round, vote_count })
+    }
+
+    /// The stored id of the caller's agent `name` here.
+    pub fn agent(&self, caller: &Caller, name: &AgentName) -> Result<String> {
+        caller.agent(name, &self.decision.subject_name())
+    }
+
+    /// For reading: another's agent, if `name` is its stored id, and otherwise the caller's own.
+    pub fn any_agent(&self, db: &Connection, caller: &Caller, name: &AgentName) -> Result<String> {
+        let stored = name.as_sent().contains(':')
+            && db
+                .exists("SELECT 1 FROM agents WHERE subject = ? AND agent_id = ?", (self.subject(), name.as_sent()))?;
+        if stored { Ok(name.as_sent().to_owned()) } else { self.agent(caller, name) }
+    }
+
+    pub fn rules(&self) -> Rules {
+        self.settings.rules.clone().unwrap_or_default()
+    }
+
+    /// The name of its template.
+    pub fn strategy(&self) -> String {
+        self.settings.template.map_or("default".to_owned(), |template| template.to_string())
+    }
+
+    pub fn require_in_time(&self, tx: &Tx) -> Result<()> {
+        match self.settings.deadline_at.filter(|deadline| tx.now() >= *deadline) {
+            Some(deadline) => Err(Error::new(
+                "deadline_passed",
+                format!("the deadline has passed: it was {deadline}"),
+                "`deliberation close` records the resolution.",
+            )),
+            None => Ok(()),
+        }
     }
 
     pub fn id(&self) -> &str {
@@ -79,14 +120,15 @@ impl Deliberation {
     /// The approval that a position needs to become the resolution.
     pub fn threshold(&self) -> f64 {
         let rule = self.settings.rules.as_ref().and_then(|rules| rules.threshold);
-        rule.unwrap_or(DEFAULT_THRESHOLD)
+        rule.or(self.settings.template.map(TemplateName::threshold)).unwrap_or(DEFAULT_THRESHOLD)
     }
 
     /// The agreement that a statement needs, in every group, to count as consensus.
     pub fn consensus_threshold(&self) -> f64 {
-        match self.settings.purpose {
-            Some(Purpose::Reasoning) => 0.75,
-            Some(Purpose::Negotiation) => 0.60,
+        match (self.settings.template, self.settings.purpose) {
+            (Some(template), _) => template.threshold(),
+            (None, Some(Purpose::Reasoning)) => 0.75,
+            (None, Some(Purpose::Negotiation)) => 0.60,
             _ => DEFAULT_THRESHOLD,
         }
     }
@@ -138,7 +180,7 @@ impl Deliberation {
         Ok(stored.map(|Json(resolution)| resolution))
     }
 
-    pub fn view(&self, db: &Connection) -> Result<Value> {
+    pub fn view(&self, db: &Connection, caller: &Caller) -> Result<Value> {
         #[serde_with::skip_serializing_none]
         #[derive(Serialize)]
         struct View<'a> {
@@ -159,7 +201,11 @@ impl Deliberation {
         }
         let subject = [self.subject()];
         let headline = db.lookup("SELECT headline FROM analyses WHERE subject = ? ORDER BY round DESC", subject)?;
-        Ok(serde_json::to_value(View {
+        let proposals = format!(
+            "SELECT id FROM proposals JOIN decisions d USING (subject) WHERE deliberation_id = ? AND {}",
+            access::listed(caller)
+        );
+        let mut view = serde_json::to_value(View {
             settings: &self.settings,
             round_number: self.round,
             status: self.status(),
@@ -172,12 +218,10 @@ impl Deliberation {
             job: self.job.as_ref(),
             latest_analysis: headline.map(|Json(headline)| headline),
             resolution: self.resolution(db)?,
-            proposals: db.all(
-                "SELECT id FROM proposals JOIN decisions USING (subject) WHERE deliberation_id = ?",
-                [self.id()],
-                |row| row.get(0),
-            )?,
-        })?)
+            proposals: db.all(&proposals, [self.id()], |row| row.get(0))?,
+        })?;
+        view["members"] = access::members(db, self.subject())?.into();
+        Ok(view)
     }
 }
 
@@ -188,7 +232,7 @@ pub struct Get {
 }
 
 pub fn get(db: &Snapshot, caller: &Caller, args: Get) -> Result<Reply> {
-    let view = Deliberation::find(db, caller, &args.deliberation_id)?.view(db)?;
+    let view = Deliberation::find(db, caller, &args.deliberation_id)?.view(db, caller)?;
     Ok(Reply::object(view)?.in_detail(args.detail))
 }
 
@@ -224,17 +268,18 @@ pub fn list_by_agent(db: &Snapshot, caller: &Caller, args: ListByAgent) -> Resul
 
 fn list_where(
     db: &Connection,
-    _caller: &Caller,
+    caller: &Caller,
     condition: &str,
     filters: &[(&str, &dyn ToSql)],
     order: &str,
     page: Page,
 ) -> Result<Reply> {
-    let matching = format!("FROM decisions d JOIN deliberations USING (subject) WHERE {LISTED} AND {condition}");
+    let matching =
+        format!("FROM decisions d JOIN deliberations USING (subject) WHERE {} AND {condition}", access::listed(caller));
     let window = page.within(100, 500, db.value(&format!("SELECT count(*) {matching}"), filters)?);
     let sql = format!("SELECT {COLUMNS} {matching} ORDER BY d.subject {order} LIMIT :limit OFFSET :offset");
     let params = [filters, named_params! {":limit": window.limit, ":offset": window.offset}].concat();
     let found = db.all(&sql, &*params, Decision::from_row)?;
-    let views = found.into_iter().map(|decision| Deliberation::load(db, decision)?.view(db));
+    let views = found.into_iter().map(|decision| Deliberation::load(db, decision)?.view(db, caller));
     Ok(Reply::list(views.collect::<Result<_>>()?)?.paged(window))
 }

@@ -1,15 +1,20 @@
 //! How a deliberation begins and ends.
 
+use std::time::Duration;
+
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::json;
 
 use super::deliberation::Purpose;
-use super::events::{Closed, Created, Deleted};
-use super::rules::Rules;
+use super::events::{Closed, Created, Deleted, TemplateSet};
+use super::rules::{Rules, TemplateName};
 use super::{Deliberation, DeliberationId, resolution};
-use crate::access::Kind;
+use crate::access::{Kind, Visibility};
 use crate::call::{Caller, Reply};
 use crate::error::Result;
+use crate::identity;
+use crate::record::proposal::Policy;
 use crate::store::{Tx, jobs};
 
 #[derive(Deserialize, JsonSchema)]
@@ -22,7 +27,22 @@ pub struct Create {
     description: Option<String>,
     #[serde(rename = "type")]
     purpose: Option<Purpose>,
+    /// A set of rules; see `admin list_templates`
+    template: Option<TemplateName>,
     rules: Option<Rules>,
+    visibility: Option<Visibility>,
+    /// API keys, by label or id, that may see it when private
+    #[schemars(length(max = 1000))]
+    members: Option<Vec<String>>,
+    #[schemars(range(min = 0, max = 5_256_000))]
+    deadline_minutes: Option<f64>,
+    /// Whether agents that have a key must sign
+    signature_policy: Option<Policy>,
+    /// Whether on_behalf_of needs a credential
+    principal_policy: Option<Policy>,
+    /// In round 1, agents read others only after submitting
+    #[serde(default)]
+    blind: bool,
     /// Most authors of positions; 0 is no cap
     max_participants: Option<u64>,
     /// A label shared by related deliberations
@@ -36,19 +56,36 @@ pub struct Create {
 
 pub fn create(tx: &Tx, caller: &Caller, args: Create) -> Result<Reply> {
     let id = DeliberationId(uuid::Uuid::new_v4().to_string());
+    let subject = Kind::Deliberation.subject(&id.0);
+    let template = args.template.map(TemplateName::template);
     let created = Created {
         deliberation_id: id.0.clone(),
         topic: args.topic,
         description: args.description.unwrap_or_default(),
-        purpose: args.purpose,
-        max_participants: args.max_participants.filter(|cap| *cap > 0),
-        rules: args.rules,
+        purpose: args.purpose.or(template.as_ref().and_then(|template| template.default_type)),
+        max_participants: args
+            .max_participants
+            .or(template.as_ref().map(|template| template.default_max_participants))
+            .filter(|cap| *cap > 0),
+        template: args.template,
+        rules: match template {
+            Some(template) => Some(template.default_rules.overridden_by(args.rules)?),
+            None => args.rules,
+        },
+        deadline_at: args
+            .deadline_minutes
+            .filter(|minutes| *minutes > 0.0)
+            .map(|minutes| tx.now() + Duration::from_secs_f64(60.0 * minutes)),
+        signature_policy: args.signature_policy,
+        principal_policy: args.principal_policy,
+        blind: args.blind,
+        sharing: identity::sharing(tx, caller, &subject, args.visibility, args.members)?,
         group_id: args.group_id,
         reference: args.reference,
         imported_from: None,
     };
-    let stamp = tx.append(&Kind::Deliberation.subject(&id.0), &caller.actor(), &created)?;
-    let reply = Reply::object(Deliberation::find(tx, caller, &id)?.view(tx)?)?;
+    let stamp = tx.append(&subject, &caller.actor(), &created)?;
+    let reply = Reply::object(Deliberation::find(tx, caller, &id)?.view(tx, caller)?)?;
     Ok(reply.attested(&stamp).next("Each agent calls `participate submit_position` with this deliberation_id."))
 }
 
@@ -59,17 +96,39 @@ pub struct Which {
 
 pub fn close(tx: &Tx, caller: &Caller, args: Which) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
+    deliberation.decision.require_creator(caller, "close it")?;
     deliberation.require_open("an order to close")?;
     let resolution = resolution::current(tx, &deliberation, tx.now())?;
     let stamp = deliberation.append(tx, caller, &Closed { resolution })?;
     jobs::forget(tx, deliberation.subject())?;
-    let reply = Reply::object(Deliberation::find(tx, caller, &args.deliberation_id)?.view(tx)?)?;
+    let reply = Reply::object(Deliberation::find(tx, caller, &args.deliberation_id)?.view(tx, caller)?)?;
     Ok(reply.attested(&stamp).next("`admin get_receipt` with this id gives the proof of the decision."))
 }
 
 pub fn delete(tx: &Tx, caller: &Caller, args: Which) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
+    deliberation.decision.require_creator(caller, "delete it")?;
     let stamp = deliberation.append(tx, caller, &Deleted {})?;
     jobs::forget(tx, deliberation.subject())?;
     Ok(Reply::status("deliberation deleted").attested(&stamp))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct SetTemplate {
+    deliberation_id: DeliberationId,
+    template: TemplateName,
+}
+
+pub fn set_template(
+    tx: &Tx,
+    caller: &Caller,
+    SetTemplate { deliberation_id, template: name }: SetTemplate,
+) -> Result<Reply> {
+    let deliberation = Deliberation::find(tx, caller, &deliberation_id)?;
+    deliberation.decision.require_creator(caller, "change its rules")?;
+    deliberation.require_open("new rules")?;
+    let template = name.template();
+    let reply = json!({"deliberation_id": deliberation_id.0, "template": name, "description": template.description, "threshold": template.suggested_threshold});
+    let stamp = deliberation.append(tx, caller, &TemplateSet { template: name, rules: template.default_rules })?;
+    Ok(Reply::object(reply)?.attested(&stamp))
 }

@@ -13,13 +13,12 @@ pub mod job;
 pub mod lifecycle;
 pub mod position;
 mod resolution;
-mod rules;
+pub mod rules;
 pub mod vote;
 
 pub use analysis::{Analysis, analysis_decisions};
 pub use contents::contents;
 pub use deliberation::{Deliberation, DeliberationId};
-pub use events::{EVENTS, method_of};
 
 /// Whether the deliberation in `decisions d` has a position by someone else on which its
 /// participant `:agent` has not voted.

@@ -100,7 +100,7 @@ pub struct Submit {
 
 pub fn submit(tx: &Tx, caller: &Caller, args: Submit) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
-    let agent_id = caller.agent(&args.agent_id)?;
+    let agent_id = deliberation.agent(caller, &args.agent_id)?;
     deliberation.require_open("positions")?;
     context::require_read(tx, &deliberation, &agent_id)?;
     require_seat(tx, &deliberation, &agent_id)?;
@@ -117,7 +117,7 @@ pub fn submit(tx: &Tx, caller: &Caller, args: Submit) -> Result<Reply> {
         on_behalf_of: args.on_behalf_of,
         metadata: args.metadata,
         draft: args.draft,
-        hidden: false,
+        ..Submitted::default()
     };
     let stamp = deliberation.append(tx, caller, &submitted)?;
     deliberation.check_size(tx)?;
@@ -207,7 +207,7 @@ pub struct Withdraw {
 
 pub fn withdraw(tx: &Tx, caller: &Caller, args: Withdraw) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
-    let agent_id = caller.agent(&args.agent_id)?;
+    let agent_id = deliberation.agent(caller, &args.agent_id)?;
     deliberation.require_open("withdrawals")?;
     if !tx.exists(
         "SELECT 1 FROM agents WHERE subject = ? AND agent_id = ? AND active",

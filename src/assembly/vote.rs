@@ -58,7 +58,8 @@ impl Choice {
 }
 
 pub fn cast(tx: &Tx, caller: &Caller, args: Cast) -> Result<Reply> {
-    let agent_id = caller.agent(&args.agent_id)?;
+    let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
+    let agent_id = deliberation.agent(caller, &args.agent_id)?;
     let several = args.votes.is_some();
     let votes = match args.votes {
         None => vec![args.single.by(&agent_id, "")?],
@@ -75,7 +76,6 @@ pub fn cast(tx: &Tx, caller: &Caller, args: Cast) -> Result<Reply> {
             .map(|(n, choice)| choice.by(&agent_id, &format!("votes[{n}].")))
             .collect::<Result<_>>()?,
     };
-    let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
     deliberation.require_open("votes")?;
     let mut stamps = Vec::new();
     for vote in &votes {
@@ -185,7 +185,12 @@ pub fn get_vote_state(db: &Snapshot, caller: &Caller, args: GetVoteState) -> Res
     let selection =
         "SELECT * FROM votes WHERE subject = ?1 AND position IN (SELECT position FROM positions WHERE subject = ?1)
                      AND agent = (SELECT agent FROM agents WHERE subject = ?1 AND agent_id = ?2)";
-    let votes = read(db, &deliberation, selection, (deliberation.subject(), caller.agent(&args.agent_id)?))?;
+    let votes = read(
+        db,
+        &deliberation,
+        selection,
+        (deliberation.subject(), deliberation.any_agent(db, caller, &args.agent_id)?),
+    )?;
     let window = args.page.or_whole(votes.len() as u64)?;
     Ok(Reply::list(window.cut(votes))?.paged(window))
 }

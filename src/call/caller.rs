@@ -1,9 +1,21 @@
 //! Who is calling, and which agents they speak as.
+//!
+//! Everyone but the operator is a *party*, and its agents are stored as `PARTY:name`, so nobody can
+//! act as another's agent. A party's *voice* is its name up to the first dot: a guest who came by a
+//! key's join code is `KEY.gCODE`, and so speaks with that key's voice.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::error::Result;
+use crate::error::{Error, Result};
+use crate::record::{Digest, Hex};
+use crate::store::SubjectId;
+use crate::text::quoted;
+
+const MAX_AGENT_BYTES: usize = 200;
+
+/// The start of the hash of an API key.
+pub type KeyId = Hex<8>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Caller {
@@ -11,12 +23,25 @@ pub enum Caller {
     Local,
     /// The holder of the secret, or any HTTP caller while authentication is off.
     Admin,
+    Key(KeyId),
+    Guest(Guest),
+    /// Known only by a keyed hash of its network address.
+    Anonymous(Digest),
+}
+
+/// The holder of a join code or a voter token, who sees that one decision.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Guest {
+    pub subject: SubjectId,
+    pub party: String,
+    /// Its voter, or the stored ids of the agents that joined with its code.
+    pub seats: Vec<String>,
 }
 
 /// An agent's name as a caller sent it.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[schemars(description = "An agent's name. Choose one and keep to it")]
-pub struct AgentName(#[schemars(length(max = 200))] String);
+pub struct AgentName(#[schemars(length(max = MAX_AGENT_BYTES))] String);
 
 impl AgentName {
     pub fn as_sent(&self) -> &str {
@@ -25,16 +50,58 @@ impl AgentName {
 }
 
 impl Caller {
+    pub fn is_operator(&self) -> bool {
+        matches!(self, Self::Local | Self::Admin)
+    }
+
     /// The caller's name in the log.
     pub fn actor(&self) -> String {
         match self {
             Self::Local => "local".into(),
             Self::Admin => "admin".into(),
+            Self::Key(key) => format!("key:{key}"),
+            Self::Guest(_) => "guest".into(),
+            Self::Anonymous(_) => "anonymous".into(),
         }
     }
 
-    /// The stored id of the caller's agent `name`. A colon is kept for marking whose agent it is.
-    pub fn agent(&self, name: &AgentName) -> Result<String> {
-        Ok(name.0.replace(':', "_"))
+    /// The caller's party in `subject`; the operator has none. An anonymous one differs from one
+    /// subject to the next, so that it cannot be followed.
+    pub fn party(&self, subject: &str) -> Option<String> {
+        match self {
+            Self::Local | Self::Admin => None,
+            Self::Key(key) => Some(key.to_string()),
+            Self::Guest(guest) => Some(guest.party.clone()),
+            Self::Anonymous(secret) => Some(format!("anon-{}", hex::encode(&secret.mac(subject).0[..8]))),
+        }
+    }
+
+    /// What its calls are counted under, if they are.
+    pub fn quota_name(&self) -> Option<String> {
+        self.party("")
+    }
+
+    /// The stored id of the caller's agent `name` in `subject`. That id is itself taken as a name.
+    pub fn agent(&self, name: &AgentName, subject: &str) -> Result<String> {
+        let id = self.own_id(name.as_sent(), subject)?;
+        match self {
+            Self::Guest(guest) if !guest.seats.contains(&id) => Err(Error::denied(
+                format_args!("{} has not joined with this code", quoted(name.as_sent())),
+                "Call `coordinate join` first.",
+            )),
+            _ => Ok(id),
+        }
+    }
+
+    /// As `agent`, but also for a guest that has yet to join.
+    pub fn own_id(&self, name: &str, subject: &str) -> Result<String> {
+        let prefix = self.party(subject).map(|party| party + ":").unwrap_or_default();
+        let id = format!("{prefix}{}", name.strip_prefix(&prefix).unwrap_or(name).replace(':', "_"));
+        if id.len() > MAX_AGENT_BYTES {
+            let message =
+                format!("with its key's prefix, agent_id is {} bytes long; the limit is {MAX_AGENT_BYTES}", id.len());
+            return Err(Error::invalid("agent_id", message, "Shorten it."));
+        }
+        Ok(id)
     }
 }

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
-pub use caller::{AgentName, Caller};
+pub use caller::{AgentName, Caller, Guest, KeyId};
 pub use page::{Budget, Page, Window};
 pub use reply::Reply;
 pub use summary::Detail;
@@ -21,6 +21,9 @@ use crate::store::{Snapshot, Tx};
 
 /// The limit on free text that has none of its own.
 pub const MAX_TEXT: usize = 50_000;
+
+#[derive(serde::Deserialize, schemars::JsonSchema)]
+pub struct NoArguments {}
 
 #[derive(Clone)]
 pub struct Call {

@@ -1,6 +1,7 @@
 //! The command line. Results go to stdout, and progress and logs to stderr. The exit status is 0
 //! when done, 1 when refused or failed, and 2 for wrong usage.
 
+mod admin;
 mod call;
 mod demo;
 mod output;
@@ -69,6 +70,9 @@ enum Command {
     Audit(record::Audit),
     /// Write a consistent copy of the database, even while it is in use
     Backup(record::Backup),
+    /// Manage API keys, read abuse reports, and erase decisions
+    #[command(subcommand)]
+    Admin(admin::Admin),
 }
 
 impl Globals {
@@ -105,6 +109,7 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
         Command::Verify(verify) => return verify.run(globals),
         Command::Checkpoint => record::checkpoint(globals).await?,
         Command::Audit(audit) => audit.run(globals).await?,
+        Command::Admin(admin) => admin.run(globals).await?,
         Command::Backup(backup) => backup.run(globals).await?,
     }
     Ok(ExitCode::SUCCESS)

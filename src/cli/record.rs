@@ -37,7 +37,7 @@ pub struct Audit {
 impl Audit {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let since = self.since.as_deref().map(read_checkpoint).transpose()?;
-        let audit = audit::Audit { events: evidence::events_of, key: self.key, since };
+        let audit = audit::Audit { events: evidence::event_of, key: self.key, since };
         let progress = Progress::new("replaying");
         let report = globals
             .open_existing()?

@@ -9,9 +9,11 @@ use crate::api::Toolbox;
 use crate::app::App;
 use crate::assembly;
 use crate::call::Caller;
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::http::{self, DEFAULT_ADDRESS};
 use crate::mcp::{Server, Visitor, stdio};
+use crate::store::Purpose;
 use crate::{proposal, telemetry};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
@@ -71,7 +73,7 @@ impl Http {
 
 impl Shared {
     async fn serve(self, globals: &Globals, address: Option<&str>, terminal: Terminal) -> Result<()> {
-        let app = globals.open()?;
+        let app = App::open(Config { public: self.options.public, ..Config::load(globals.db.clone())? }, Purpose::Use)?;
         let toolbox = Arc::new(self.tools.unwrap_or_else(Toolbox::all));
         stop_on_signal(&app).map_err(Error::internal)?;
         let mut web = None;

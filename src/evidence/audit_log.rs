@@ -28,7 +28,7 @@ impl Step {
             "sequence": seq.to_string(),
             "timestamp": at,
             "key_id": actor.strip_prefix("key:").unwrap_or_default(),
-            "method": if subject.starts_with("deliberation/") { assembly::method_of(kind) } else { kind },
+            "method": super::event_of(subject, kind).map_or(kind.as_str(), |event| event.method),
             "agent_id": self.agent,
         })
     }
@@ -111,7 +111,7 @@ pub fn export(db: &Snapshot, caller: &Caller, args: Export) -> Result<Reply> {
         _ => args.page.or_whole(total)?,
     };
     let operations: Vec<Value> = steps(db, &deliberation.decision, window)?.iter().map(Step::operation).collect();
-    Ok(assembly::contents(db, &deliberation, window)?
+    Ok(assembly::contents(db, caller, &deliberation, window)?
         .with("audit_log", operations)
         .paged(window)
         .in_detail(args.detail))

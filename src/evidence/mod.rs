@@ -10,20 +10,23 @@ pub use audit_log::{export, get_audit_log};
 
 use crate::access;
 use crate::assembly;
-use crate::call::{Call, Caller, Reply};
+use crate::call::{Call, Caller, NoArguments, Reply};
 use crate::error::{Error, Result};
 use crate::proposal;
 use crate::record::{Digest, Receipt, ReceiptEntry, entry_id};
 use crate::store::log::Replay;
 use crate::store::{Snapshot, Sql, tree};
+use crate::{commitment, coordination, signing};
 
-/// The kinds of entry that a subject may hold.
-pub fn events_of(subject: &str) -> &'static [Replay] {
-    match subject.split('/').next() {
-        Some("deliberation") => assembly::EVENTS,
-        Some("proposal") => proposal::EVENTS,
-        _ => &[],
-    }
+/// The event that an entry of this kind records in this subject.
+pub fn event_of(subject: &str, kind: &str) -> Option<&'static Replay> {
+    let events = match subject.split('/').next() {
+        Some("deliberation") => [assembly::events::EVENTS, &[commitment::EVENTS, coordination::EVENTS]].concat(),
+        Some("proposal") => vec![proposal::EVENTS],
+        Some("server") => vec![signing::EVENTS],
+        _ => Vec::new(),
+    };
+    events.into_iter().flatten().find(|event| event.kind == kind)
 }
 
 /// The receipt of the decision with this id or subject, with its outcome if that is due.
@@ -117,9 +120,6 @@ pub fn get_checkpoint(db: &Snapshot, _: &Caller, args: GetCheckpoint) -> Result<
     }
     Ok(reply.with("consistency", json!(tree::prove_extension(db, earlier, size)?)))
 }
-
-#[derive(Deserialize, JsonSchema)]
-pub struct NoArguments {}
 
 pub fn replica_pubkey(db: &Snapshot, _: &Caller, _: NoArguments) -> Result<Reply> {
     Reply::object(json!({

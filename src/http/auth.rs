@@ -1,46 +1,79 @@
-//! Finds out who is calling.
+//! Finds out who is calling, and counts the call against their quota.
 
+use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
-use axum::http::{HeaderMap, header};
+use axum::extract::{ConnectInfo, Request, State};
+use axum::http::header;
 use axum::middleware::Next;
 use axum::response::Response;
 use subtle::ConstantTimeEq;
 
 use super::Site;
+use crate::app::App;
 use crate::call::Caller;
 use crate::error::{Error, Result};
-use crate::record::Digest;
+use crate::identity::api_keys;
+use crate::proposal::ownership;
+use crate::record::{Digest, Hex};
+use crate::store::Snapshot;
 
-pub async fn identify(State(site): State<Arc<Site>>, mut request: Request, next: Next) -> Result<Response> {
-    let caller = caller(&site, request.headers())?;
+/// While it is off, a caller with no token is the admin.
+pub fn is_on(app: &App) -> bool {
+    app.config.api_secret.is_some() || app.config.public
+}
+
+pub async fn identify(
+    State(site): State<Arc<Site>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    mut request: Request,
+    next: Next,
+) -> Result<Response> {
+    let app = &site.app;
+    let remedy = "Send `Authorization: Bearer <token>`, with a token from this server's operator.";
+    let caller = match request.headers().get(header::AUTHORIZATION) {
+        None if !is_on(app) => Caller::Admin,
+        None if app.config.public => app.store.read(move |db| anonymous(db, peer.ip())).await?,
+        None => return Err(Error::new("missing_api_key", "a bearer token is required", remedy)),
+        Some(authorization) => {
+            let token = bearer(authorization.as_bytes()).unwrap_or_default();
+            let known = match &app.config.api_secret {
+                Some(secret) if same(&token, secret) => Some(Caller::Admin),
+                _ => app.store.read(move |db| holder(db, &token)).await?,
+            };
+            known.ok_or_else(|| Error::new("invalid_api_key", "this server does not know that token", remedy))?
+        }
+    };
+    app.quotas.spend_call(caller.quota_name())?;
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }
 
-fn caller(site: &Site, headers: &HeaderMap) -> Result<Caller> {
-    let secret = site.app.config.api_secret.as_deref();
-    let remedy = match secret {
-        Some(_) => "Send `Authorization: Bearer <token>`, with a token from this server's operator.",
-        None => "This server has no secret: send no Authorization header.",
-    };
-    let Some(authorization) = headers.get(header::AUTHORIZATION) else {
-        return secret
-            .map_or(Ok(Caller::Admin), |_| Err(Error::new("missing_api_key", "a bearer token is required", remedy)));
-    };
-    match bearer(authorization.as_bytes()).zip(secret) {
-        Some((token, secret)) if same(token, secret.as_bytes()) => Ok(Caller::Admin),
-        _ => Err(Error::new("invalid_api_key", "this server does not know that token", remedy)),
+fn holder(db: &Snapshot, token: &str) -> Result<Option<Caller>> {
+    if token.starts_with(api_keys::PREFIX) {
+        Ok(api_keys::authenticate(db, token)?.map(Caller::Key))
+    } else if token.starts_with(ownership::TOKEN_PREFIX) {
+        Ok(ownership::guest(db, token)?.map(Caller::Guest))
+    } else {
+        Ok(None)
     }
 }
 
-fn bearer(authorization: &[u8]) -> Option<&[u8]> {
+/// One machine can use a whole IPv6 /64, so that counts as one address.
+fn anonymous(db: &Snapshot, address: IpAddr) -> Result<Caller> {
+    let network = match address.to_canonical() {
+        IpAddr::V4(address) => address.octets().to_vec(),
+        IpAddr::V6(address) => address.octets()[..8].to_vec(),
+    };
+    Ok(Caller::Anonymous(Hex(*db.keys()?.derive("anonymous", &[], &network))))
+}
+
+fn bearer(authorization: &[u8]) -> Option<String> {
     let (scheme, token) = authorization.split_at_checked("bearer ".len())?;
-    scheme.eq_ignore_ascii_case(b"bearer ").then(|| token.trim_ascii())
+    scheme.eq_ignore_ascii_case(b"bearer ").then(|| String::from_utf8_lossy(token.trim_ascii()).into_owned())
 }
 
 /// Compares hashes, so that the time taken tells nothing of the secret, not even its length.
-fn same(token: &[u8], secret: &[u8]) -> bool {
-    Digest::of(&[token]).0.ct_eq(&Digest::of(&[secret]).0).into()
+fn same(token: &str, secret: &str) -> bool {
+    Digest::of(&[token.as_bytes()]).0.ct_eq(&Digest::of(&[secret.as_bytes()]).0).into()
 }

@@ -10,7 +10,8 @@ use crate::error::Error;
 fn status_of(code: &str) -> StatusCode {
     match code {
         "missing_api_key" | "invalid_api_key" => StatusCode::UNAUTHORIZED,
-        "forbidden_host" | "forbidden_origin" => StatusCode::FORBIDDEN,
+        "rate_limited" => StatusCode::TOO_MANY_REQUESTS,
+        "access_denied" | "forbidden_host" | "forbidden_origin" => StatusCode::FORBIDDEN,
         "method_not_allowed" => StatusCode::METHOD_NOT_ALLOWED,
         "request_timeout" => StatusCode::REQUEST_TIMEOUT,
         "overloaded" | "data_key_unusable" | "newer_schema" => StatusCode::SERVICE_UNAVAILABLE,
@@ -28,6 +29,7 @@ impl IntoResponse for Error {
             (status, Json(json!({"error": self.message, "code": self.code, "hint": self.remediation}))).into_response();
         let advice = match status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
+            StatusCode::TOO_MANY_REQUESTS => Some((header::RETRY_AFTER, "10")),
             StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
             _ => None,
         };

@@ -29,8 +29,11 @@ const API_VERSION: &str = "2026-08-25";
 #[derive(Default, clap::Args)]
 pub struct Options {
     /// Serve a network address without GEMOT_API_SECRET: everyone who can reach it is an admin
-    #[arg(long)]
+    #[arg(long, conflicts_with = "public")]
     no_auth: bool,
+    /// Serve callers with no token too: they see open decisions only, within quotas
+    #[arg(long)]
+    pub public: bool,
     /// A further name under which clients reach this server, such as a proxy's; may be repeated
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
@@ -62,10 +65,7 @@ pub async fn listen(app: &Arc<App>, toolbox: &Arc<Toolbox>, address: &str, optio
     };
     let wanted = if address.starts_with(':') { format!("0.0.0.0{address}") } else { address.to_owned() };
     let candidates: Vec<SocketAddr> = tokio::net::lookup_host(&wanted).await.map_err(unusable)?.collect();
-    if candidates.iter().any(|candidate| !candidate.ip().is_loopback())
-        && app.config.api_secret.is_none()
-        && !options.no_auth
-    {
+    if candidates.iter().any(|candidate| !candidate.ip().is_loopback()) && !auth::is_on(app) && !options.no_auth {
         return Err(Error::new(
             "secret_required",
             format!("{address} can be reached from other machines, and no secret is set"),
@@ -88,8 +88,8 @@ impl Listening {
     pub async fn serve(self) {
         let app = self.site.app.clone();
         let listener = self.listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let served =
-            axum::serve(listener, router(self.site)).with_graceful_shutdown(app.stopping.clone().cancelled_owned());
+        let served = axum::serve(listener, router(self.site).into_make_service_with_connect_info::<SocketAddr>())
+            .with_graceful_shutdown(app.stopping.clone().cancelled_owned());
         tokio::select! {
             _ = served => {}
             () = app.out_of_patience() => tracing::warn!("stopped with requests still open"),

@@ -30,7 +30,7 @@ pub async fn info(State(site): State<Arc<Site>>) -> Result<Json<Value>> {
         "description": env!("CARGO_PKG_DESCRIPTION"),
         "mcp": "/mcp",
         "tools": site.toolbox.names(),
-        "authentication": if site.app.config.api_secret.is_some() { "bearer" } else { "none" },
+        "authentication": if super::auth::is_on(&site.app) { "bearer" } else { "none" },
         "public_key": site.app.store.read(|db| tree::public_key(db)).await?,
     })))
 }

@@ -56,6 +56,10 @@ pub async fn post(
     let takes_stream =
         accepted.is_some_and(|types| types.to_str().is_ok_and(|types| types.contains("text/event-stream")));
     parts.headers.insert(header::CONTENT_TYPE, JSON);
+    if let Frame::Batch(messages) = &frame {
+        // The request itself has paid for the first.
+        messages.iter().skip(1).try_for_each(|_| site.app.quotas.spend_call(caller.quota_name()))?;
+    }
     parts.extensions.insert(Visitor { caller, streams: takes_stream && matches!(frame, Frame::Single(_)) });
 
     let messages = match frame {

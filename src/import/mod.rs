@@ -22,7 +22,13 @@ const POSITIONS_PER_COMMIT: usize = 250;
 
 /// `progress` hears how many votes are stored, and of how many.
 pub async fn store_polis(call: &Call, export: polis::Export, mut progress: impl FnMut(u64, u64)) -> Result<Reply> {
-    let Conversation { agents, statements, mut votes } = export.conversation;
+    let Conversation { mut agents, mut statements, mut votes } = export.conversation;
+    // A colon marks whose agent it is, so it is escaped; `%` is too, to keep distinct ids distinct.
+    let escaping = agents.iter().any(|id| id.contains(':'));
+    for id in agents.iter_mut().chain(statements.iter_mut().map(|statement| &mut statement.author)).filter(|_| escaping)
+    {
+        *id = id.replace('%', "%25").replace(':', "%3A");
+    }
     let deliberation_id = Uuid::new_v4().to_string();
     let chain = Chain { call, subject: Kind::Deliberation.subject(&deliberation_id) };
     let created = Created {

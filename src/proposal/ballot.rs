@@ -4,12 +4,11 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Proposal, ProposalId};
+use super::{Proposal, ProposalId, ownership};
 use crate::call::{Caller, Reply};
 use crate::error::{Error, Result};
-use crate::record::Digest;
 use crate::record::proposal::Cast;
-use crate::store::{Sql, SubjectId, Tx};
+use crate::store::{Sql, Tx};
 use crate::tally::{Ballot, BallotError};
 use crate::text::{excerpt, quoted};
 
@@ -29,19 +28,10 @@ pub struct Vote {
 
 pub fn vote(tx: &Tx, caller: &Caller, args: Vote) -> Result<Reply> {
     let proposal = Proposal::find(tx, caller, &args.proposal_id)?;
-    let (subject, voter) = (proposal.subject(), args.voter);
+    let subject = proposal.subject();
     proposal.require_open(tx)?;
-    let earlier: Option<u64> =
-        tx.lookup("SELECT seq FROM voters WHERE subject = ? AND voter = ?", (subject, &voter))?.ok_or_else(|| {
-            Error::new(
-                "unknown_voter",
-                format!("{} is not a voter on this proposal", quoted(&voter)),
-                "`history` lists the voters.",
-            )
-        })?;
-    if proposal.voter_tokens {
-        check_token(tx, subject, &voter, args.token.as_deref())?;
-    }
+    let voter = ownership::claim(tx, caller, &proposal, &args.voter, args.token.as_deref())?;
+    let earlier: Option<u64> = tx.value("SELECT seq FROM voters WHERE subject = ? AND voter = ?", (subject, &voter))?;
     if earlier.is_some() {
         return Err(Error::new(
             "duplicate_vote",
@@ -66,31 +56,4 @@ pub fn vote(tx: &Tx, caller: &Caller, args: Vote) -> Result<Reply> {
         left => format!("{left} yet to vote; then call `resolve`."),
     };
     Ok(Reply::object(json!({"accepted": true, "voter": cast.voter}))?.attested(&stamp).next(next))
-}
-
-fn token_hash(token: &str) -> Digest {
-    Digest::of(&[token.trim().as_bytes()])
-}
-
-/// Only their hashes are kept, and not in the log.
-pub(super) fn issue_tokens(tx: &Tx, subject: SubjectId, voters: &[String]) -> Result<Value> {
-    let issue = |voter: &String| {
-        let token = format!("gmv_{}", Digest::random());
-        tx.run("INSERT INTO voter_tokens VALUES (?, ?, ?)", (token_hash(&token), subject, voter))?;
-        Ok((voter.clone(), token))
-    };
-    voters.iter().map(issue).collect()
-}
-
-fn check_token(tx: &Tx, subject: SubjectId, voter: &str, token: Option<&str>) -> Result<()> {
-    let sql = "SELECT 1 FROM voter_tokens WHERE hash = ? AND subject = ? AND voter = ?";
-    if tx.exists(sql, (token.map(token_hash), subject, voter))? {
-        return Ok(());
-    }
-    let problem = if token.is_some() { "that is not the token of" } else { "token is required to vote as" };
-    Err(Error::invalid(
-        "token",
-        format!("{problem} {}", quoted(voter)),
-        "Get this voter's token from whoever opened the proposal.",
-    ))
 }

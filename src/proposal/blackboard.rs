@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use super::{Proposal, ProposalId};
+use super::{Proposal, ProposalId, ownership};
 use crate::call::{Budget, Call, Caller, Page, Reply};
 use crate::error::{Error, Result};
 use crate::record::Digest;
@@ -60,6 +60,7 @@ pub async fn write(call: Call, Write { proposal_id, key, value, author }: Write)
             let proposal = Proposal::find(tx, caller, &proposal_id)?;
             proposal.require_open(tx)?;
             check_room(tx, &proposal, rate)?;
+            let author = ownership::author(tx, caller, &proposal, author)?;
             Ok((proposal.append(tx, caller, &Wrote { key, value, author })?, proposal.writes + 1))
         })
         .await?;

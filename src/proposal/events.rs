@@ -8,15 +8,20 @@ use crate::record::proposal::{Cast, Proposed, Resolved, Wrote};
 use crate::store::log::Replay;
 use crate::store::{Event, Sql, Stamp};
 
-pub const EVENTS: &[Replay] =
-    &[Replay::of::<Proposed>(), Replay::of::<Wrote>(), Replay::of::<Cast>(), Replay::of::<Resolved>()];
+pub const EVENTS: &[Replay] = &[
+    Replay::of::<Proposed>("propose"),
+    Replay::of::<Wrote>("write"),
+    Replay::of::<Cast>("vote"),
+    Replay::of::<Resolved>("resolve"),
+];
 
 impl Event for Proposed {
     const KIND: &str = "propose";
 
     fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
         let (id, title, reference) = (&self.proposal_id, &self.question, self.reference.as_deref());
-        Opening { kind: Kind::Proposal, id, title, reference, status: "open" }.apply(db, stamp)?;
+        Opening { kind: Kind::Proposal, id, title, reference, status: "open", sharing: &self.sharing }
+            .apply(db, stamp)?;
         db.run(
             "INSERT INTO proposals (subject, algorithm, deadline, sealed, voter_tokens, voter_count, deliberation_id)
              VALUES (?, ?, ?, ?, ?, ?, ?)",
@@ -34,7 +39,10 @@ impl Event for Proposed {
             db.run("INSERT INTO options VALUES (?, ?, ?)", (stamp.subject, option, name))?;
         }
         for voter in &self.voters {
-            db.run("INSERT INTO voters (subject, voter) VALUES (?, ?)", (stamp.subject, voter))?;
+            db.run(
+                "INSERT INTO voters (subject, voter, key_id) VALUES (?, ?, ?)",
+                (stamp.subject, voter, self.voter_owners.get(voter)),
+            )?;
         }
         Ok(())
     }

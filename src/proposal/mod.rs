@@ -8,6 +8,7 @@ mod events;
 pub mod history;
 pub mod opening;
 pub mod outcome;
+pub mod ownership;
 
 use rusqlite::Connection;
 use schemars::JsonSchema;
@@ -24,7 +25,7 @@ use crate::time::Timestamp;
 
 /// Whether the proposal in `decisions d` has no ballot yet from `:voter`.
 pub const AWAITS_VOTER: &str =
-    "EXISTS (SELECT 1 FROM voters v WHERE v.subject = d.subject AND voter = :voter AND seq IS NULL)";
+    "EXISTS (SELECT 1 FROM voters v WHERE v.subject = d.subject AND voter IN (:voter, :agent) AND seq IS NULL)";
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[schemars(description = "From `propose`: `name` or `namespace:name`")]

@@ -9,8 +9,8 @@ use serde::Deserialize;
 use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
-use super::{ballot, blackboard};
-use crate::access::Kind;
+use super::{blackboard, ownership};
+use crate::access::{Kind, Visibility};
 use crate::assembly::{Deliberation, DeliberationId, analysis};
 use crate::call::{Caller, MAX_TEXT, Reply};
 use crate::error::{Error, Result};
@@ -64,6 +64,10 @@ pub struct Propose {
     reference: Option<String>,
     /// Link it, and start the blackboard with its analysis
     deliberation_id: Option<String>,
+    visibility: Option<Visibility>,
+    /// API keys, by label or id, that may see it when private
+    #[schemars(length(max = 1000))]
+    members: Option<Vec<String>>,
 }
 
 pub fn propose(tx: &Tx, caller: &Caller, args: Propose) -> Result<Reply> {
@@ -71,14 +75,21 @@ pub fn propose(tx: &Tx, caller: &Caller, args: Propose) -> Result<Reply> {
     let namespace = args.namespace.map(|namespace| identifier("namespace", namespace)).transpose()?;
     let source = args.deliberation_id.map(|id| Deliberation::find(tx, caller, &DeliberationId(id))).transpose()?;
     let head = |source: &Deliberation| tx.value("SELECT head FROM subjects WHERE subject = ?", [source.subject()]);
+    let id = namespace.as_ref().map_or_else(|| name.clone(), |namespace| format!("{namespace}:{name}"));
+    let subject = Kind::Proposal.subject(&id);
+    let voters = distinct("voters", args.voters)?;
+    let voter_owners = ownership::owners(tx, &voters)?;
+    let asked = crate::identity::sharing(tx, caller, &subject, args.visibility, args.members)?;
     let terms = Proposed {
         rules: RULES_VERSION,
-        proposal_id: namespace.as_ref().map_or_else(|| name.clone(), |namespace| format!("{namespace}:{name}")),
+        proposal_id: id,
+        sharing: ownership::sharing(tx, asked, &voter_owners, source.as_ref())?,
+        voter_owners,
         name,
         namespace,
         question: args.question,
         description: args.description,
-        voters: distinct("voters", args.voters)?,
+        voters,
         options: distinct("options", args.options.unwrap_or_else(|| vec!["yes".into(), "no".into()]))?,
         algorithm: args.algorithm,
         quorum: percentage("quorum", args.quorum.unwrap_or(100.0))?,
@@ -91,7 +102,7 @@ pub fn propose(tx: &Tx, caller: &Caller, args: Propose) -> Result<Reply> {
         deliberation_id: source.as_ref().map(|source| source.id().to_owned()),
         deliberation_entry: source.as_ref().map(head).transpose()?,
     };
-    let (id, subject) = (&terms.proposal_id, Kind::Proposal.subject(&terms.proposal_id));
+    let id = &terms.proposal_id;
     if tx.exists("SELECT 1 FROM subjects WHERE name = ?", [&subject])? {
         return Err(Error::new(
             "proposal_exists",
@@ -101,7 +112,7 @@ pub fn propose(tx: &Tx, caller: &Caller, args: Propose) -> Result<Reply> {
     }
     let stamp = tx.append(&subject, &caller.actor(), &terms)?;
     if let Some(api_key) = &args.api_key {
-        account::attach(tx, api_key, stamp.subject, id)?;
+        account::attach(tx, caller, api_key, stamp.subject, id)?;
     }
     for finding in source.map(|source| findings(tx, &source)).transpose()?.into_iter().flatten() {
         tx.append(&subject, &caller.actor(), &finding)?;
@@ -118,7 +129,7 @@ pub fn propose(tx: &Tx, caller: &Caller, args: Propose) -> Result<Reply> {
         "blackboard_uri": blackboard::uri(id),
     }))?;
     if terms.voter_tokens {
-        reply = reply.with("voter_tokens", ballot::issue_tokens(tx, stamp.subject, &terms.voters)?);
+        reply = reply.with("voter_tokens", ownership::issue_tokens(tx, stamp.subject, &terms.voters)?);
     }
     Ok(reply
         .attested(&stamp)

@@ -25,6 +25,11 @@ impl<const N: usize> Hex<N> {
 }
 
 impl Digest {
+    /// HMAC-SHA-256 under this key, which is what HKDF's first step computes.
+    pub fn mac(&self, message: &str) -> Self {
+        Self(hkdf::Hkdf::<Sha256>::extract(Some(&self.0), message.as_bytes()).0.into())
+    }
+
     /// The hash of `parts` joined.
     pub fn of(parts: &[&[u8]]) -> Self {
         let hasher = parts.iter().fold(Sha256::new(), Sha256::chain_update);

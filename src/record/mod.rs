@@ -11,6 +11,7 @@ mod markdown;
 pub mod proposal;
 mod receipt;
 mod recount;
+pub mod sharing;
 mod signing;
 mod strict_json;
 #[cfg(test)]

@@ -1,15 +1,29 @@
 //! The payloads of a proposal's entries, and the rule that turns its ballots into an outcome. The
 //! server and `verify` both use this, so they cannot disagree by accident.
 
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use super::sharing::Sharing;
 use crate::tally::{self, Ballot, Count, Percent, Rule};
 use crate::time::Timestamp;
 
 /// The version of everything in this file and in `tally`.
 pub const RULES_VERSION: u64 = 1;
+
+/// What happens when a signature or a credential is missing.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Policy {
+    #[default]
+    None,
+    Advisory,
+    Required,
+}
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Proposed {
@@ -32,6 +46,11 @@ pub struct Proposed {
     pub sealed: bool,
     #[serde(default)]
     pub voter_tokens: bool,
+    #[serde(flatten)]
+    pub sharing: Sharing,
+    /// The voters who belong to an API key, with its id.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub voter_owners: BTreeMap<String, String>,
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     pub reference: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

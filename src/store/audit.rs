@@ -25,11 +25,15 @@ const NOT_REPLAYED: &[&str] = &[
     "accounts",
     "telinea_feeds",
     "collector_feeds",
+    "api_keys",
+    "join_code_secrets",
+    "reports",
+    "nonces",
 ];
 
 pub struct Audit {
-    /// The kinds of entry that a subject of this name may hold.
-    pub events: fn(&str) -> &'static [Replay],
+    /// How to replay an entry, given its subject and its kind.
+    pub events: fn(&str, &str) -> Option<&'static Replay>,
     pub key: Option<PublicKey>,
     /// A checkpoint saved earlier, which the log must extend.
     pub since: Option<PublishedCheckpoint>,
@@ -123,7 +127,7 @@ impl Audit {
         if (subject, seq) != (stamp.subject, stamp.seq) {
             return Err(altered("it is filed in the wrong place"));
         }
-        let event = (self.events)(&header.subject).iter().find(|event| event.kind == header.kind);
+        let event = (self.events)(&header.subject, &header.kind);
         let event = event.ok_or_else(|| altered("its kind is unknown to this version"))?;
         (event.apply)(scratch, &stamp, &payload).map_err(|error| match &*error.code {
             "internal" => altered(&format!("it cannot be replayed: {}", error.message)),

@@ -14,6 +14,12 @@ use crate::time::Timestamp;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub struct SubjectId(i64);
 
+impl std::fmt::Display for SubjectId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 impl ToSql for SubjectId {
     fn to_sql(&self) -> rusqlite::Result<ToSqlOutput<'_>> {
         Ok(self.0.into())
@@ -48,12 +54,14 @@ pub trait Event: Serialize + DeserializeOwned {
 /// How to apply one kind of entry again.
 pub struct Replay {
     pub kind: &'static str,
+    /// The tool and action that log it.
+    pub method: &'static str,
     pub apply: fn(&Connection, &Stamp, &str) -> Result<()>,
 }
 
 impl Replay {
-    pub const fn of<E: Event>() -> Self {
-        Self { kind: E::KIND, apply: |db, stamp, payload| serde_json::from_str::<E>(payload)?.apply(db, stamp) }
+    pub const fn of<E: Event>(method: &'static str) -> Self {
+        Self { kind: E::KIND, method, apply: |db, stamp, payload| serde_json::from_str::<E>(payload)?.apply(db, stamp) }
     }
 }
 

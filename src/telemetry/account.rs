@@ -24,8 +24,9 @@ pub struct Register {
     telinea_key: String,
 }
 
-fn lookup(keys: &Keys, api_key: &str) -> Digest {
-    Hex(*keys.derive("account-lookup", &[], api_key.as_bytes()))
+/// Each API key has accounts of its own, so nobody can reach a colleague's by guessing.
+fn lookup(keys: &Keys, caller: &Caller, api_key: &str) -> Digest {
+    Hex(*keys.derive("account-lookup", caller.party("").unwrap_or_default().as_bytes(), api_key.as_bytes()))
 }
 
 fn account_cipher(keys: &Keys, salt: Salt, api_key: &str) -> Cipher {
@@ -36,7 +37,7 @@ fn feed_cipher(keys: &Keys) -> Cipher {
     Cipher::new(&keys.derive("telinea-feed", &[], &[]))
 }
 
-pub fn register(tx: &Tx, _: &Caller, Register { api_key, telinea_key }: Register) -> Result<Reply> {
+pub fn register(tx: &Tx, caller: &Caller, Register { api_key, telinea_key }: Register) -> Result<Reply> {
     if api_key.chars().count() < MIN_API_KEY_CHARACTERS {
         return Err(Error::invalid(
             "api_key",
@@ -52,7 +53,7 @@ pub fn register(tx: &Tx, _: &Caller, Register { api_key, telinea_key }: Register
             "Copy it again from Telinea.",
         ));
     }
-    let (lookup, salt) = (lookup(tx.keys(), &api_key), Salt::random());
+    let (lookup, salt) = (lookup(tx.keys(), caller, &api_key), Salt::random());
     let sealed = account_cipher(tx.keys(), salt, &api_key).seal(telinea_key.as_bytes(), &lookup.0);
     tx.run("REPLACE INTO accounts VALUES (?, ?, ?)", (lookup, salt, sealed))?;
     Reply::object(json!({
@@ -63,8 +64,8 @@ pub fn register(tx: &Tx, _: &Caller, Register { api_key, telinea_key }: Register
 }
 
 /// Gives a proposal its own sealed copy of the account's key, for when the caller is long gone.
-pub fn attach(tx: &Tx, api_key: &str, subject: SubjectId, proposal_id: &str) -> Result<()> {
-    let lookup = lookup(tx.keys(), api_key);
+pub fn attach(tx: &Tx, caller: &Caller, api_key: &str, subject: SubjectId, proposal_id: &str) -> Result<()> {
+    let lookup = lookup(tx.keys(), caller, api_key);
     let account = tx.first("SELECT salt, sealed_key FROM accounts WHERE lookup = ?", [lookup], |row| {
         <(Salt, Vec<u8>)>::try_from(row)
     })?;

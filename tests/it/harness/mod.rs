@@ -12,7 +12,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub use client::{Client, HttpServer, StdioServer};
+pub use client::{Client, HttpClient, HttpServer, StdioServer};
 pub use room::Room;
 
 /// A machine of its own, with one database.
@@ -95,6 +95,11 @@ impl Home {
         HttpServer::start(self.command(&[&["http", "--addr", "127.0.0.1:0"], flags].concat()))
     }
 
+    /// Makes an API key. Its agents' ids start with `key_id(key)`.
+    pub fn api_key(&self, label: &str) -> String {
+        self.run(&["admin", "create-api-key", "--email", label]).succeeds().stdout.trim().to_owned()
+    }
+
     /// The file, opened behind gemotd's back.
     pub fn database(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.file("gemotd.db")).unwrap()
@@ -151,4 +156,8 @@ pub fn column(list: &Value, field: &str) -> Value {
 pub fn merged(mut base: Value, more: Value) -> Value {
     base.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
     base
+}
+
+pub fn key_id(key: &str) -> String {
+    hex::encode(&<sha2::Sha256 as sha2::Digest>::digest(key)[..8])
 }

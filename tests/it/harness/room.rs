@@ -17,6 +17,11 @@ impl<'a> Room<'a> {
         Self { client, id: text(&created["deliberation_id"]).to_owned() }
     }
 
+    /// The same deliberation, through another client.
+    pub fn through<'b>(&self, client: &'b dyn Client) -> Room<'b> {
+        Room { client, id: self.id.clone() }
+    }
+
     /// `method` is `TOOL ACTION`.
     pub fn arguments<'m>(&self, method: &'m str, more: Value) -> (&'m str, Value) {
         let (tool, action) = method.split_once(' ').unwrap();

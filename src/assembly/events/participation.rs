@@ -1,83 +1,24 @@
-//! The entries of a deliberation, and what each does to the tables.
-//!
-//! Old logs must replay to the same rows for ever. So a field may be added, with a default, but
-//! none may change its meaning, and JSON goes into a table only as the text that was logged.
+//! Entries for positions and votes.
 
 use std::collections::HashMap;
 
 use rusqlite::Connection;
 use serde::{Deserialize, Serialize};
-use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::deliberation::Purpose;
-use super::is_false;
-use super::rules::Rules;
-use crate::access::{self, Kind, Opening};
+use crate::access;
+use crate::assembly::is_false;
 use crate::error::Result;
 use crate::store::log::Replay;
 use crate::store::{Event, Sql, Stamp, SubjectId};
 
 pub const EVENTS: &[Replay] = &[
-    Replay::of::<Created>(),
-    Replay::of::<Submitted>(),
-    Replay::of::<Published>(),
-    Replay::of::<Voted>(),
-    Replay::of::<Withdrew>(),
-    Replay::of::<VotesImported>(),
-    Replay::of::<ImportFinished>(),
-    Replay::of::<Analysed>(),
-    Replay::of::<Closed>(),
-    Replay::of::<Deleted>(),
+    Replay::of::<Submitted>("participate:submit_position"),
+    Replay::of::<Published>("participate:publish_position"),
+    Replay::of::<Voted>("participate:vote"),
+    Replay::of::<Withdrew>("participate:withdraw"),
+    Replay::of::<VotesImported>("import:votes"),
 ];
-
-/// The tool and action that make an entry of this kind.
-pub fn method_of(kind: &str) -> &str {
-    match kind {
-        Created::KIND => "deliberation:create",
-        Closed::KIND => "deliberation:close",
-        Deleted::KIND => "deliberation:delete",
-        Submitted::KIND => "participate:submit_position",
-        Published::KIND => "participate:publish_position",
-        Voted::KIND => "participate:vote",
-        Withdrew::KIND => "participate:withdraw",
-        Analysed::KIND => "analyze:run",
-        other => other,
-    }
-}
-
-#[serde_with::skip_serializing_none]
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Created {
-    pub deliberation_id: String,
-    pub topic: String,
-    pub description: String,
-    #[serde(rename = "type")]
-    pub purpose: Option<Purpose>,
-    pub max_participants: Option<u64>,
-    pub rules: Option<Rules>,
-    pub group_id: Option<String>,
-    #[serde(rename = "ref")]
-    pub reference: Option<String>,
-    /// The format that it is being imported from. It stays unlisted until `ImportFinished`.
-    pub imported_from: Option<String>,
-}
-
-impl Event for Created {
-    const KIND: &str = "create";
-
-    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
-        let opening = Opening {
-            kind: Kind::Deliberation,
-            id: &self.deliberation_id,
-            title: &self.topic,
-            reference: self.reference.as_deref(),
-            status: if self.imported_from.is_some() { "importing" } else { "open" },
-        };
-        opening.apply(db, stamp)?;
-        db.run("INSERT INTO deliberations (subject, group_id) VALUES (?, ?)", (stamp.subject, &self.group_id)).map(drop)
-    }
-}
 
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -98,6 +39,15 @@ pub struct Submitted {
     /// Rejected by the moderators of an imported conversation: never shown, but its votes shape the map.
     #[serde(default, skip_serializing_if = "is_false")]
     pub hidden: bool,
+    /// A credential proved that the agent speaks for `on_behalf_of`.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub principal_verified: bool,
+    /// The kinds of personal data that cleaning took out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub pii_removed: Vec<String>,
+    /// The kinds of prompt injection that the text looks like.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub injection_patterns: Vec<String>,
 }
 
 impl Event for Submitted {
@@ -244,68 +194,6 @@ impl Event for VotesImported {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-pub struct ImportFinished {
-    pub agents: usize,
-    pub positions: usize,
-    pub hidden_positions: usize,
-    pub votes: usize,
-}
-
-impl Event for ImportFinished {
-    const KIND: &str = "finish_import";
-
-    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
-        access::set_status(db, stamp, "open")
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Analysed {
-    pub round_number: u64,
-    pub headline: Box<RawValue>,
-    pub resolution: Option<Box<RawValue>>,
-    pub analysis: Box<RawValue>,
-}
-
-impl Event for Analysed {
-    const KIND: &str = "analysis";
-
-    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
-        db.run(
-            "REPLACE INTO analyses VALUES (?, ?, ?, ?)",
-            (stamp.subject, self.round_number, stamp.seq, self.headline.get()),
-        )?;
-        db.run("UPDATE deliberations SET round = ? + 1 WHERE subject = ?", (self.round_number, stamp.subject))?;
-        set_resolution(db, stamp.subject, self.resolution.as_deref())
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Closed {
-    pub resolution: Option<Box<RawValue>>,
-}
-
-impl Event for Closed {
-    const KIND: &str = "close";
-
-    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
-        access::set_status(db, stamp, "closed")?;
-        set_resolution(db, stamp.subject, self.resolution.as_deref())
-    }
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Deleted {}
-
-impl Event for Deleted {
-    const KIND: &str = "delete";
-
-    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
-        access::set_status(db, stamp, "deleted")
-    }
-}
-
 /// The agent's number in the deliberation, which it joins or rejoins by acting.
 fn enrol(db: &Connection, subject: SubjectId, agent_id: &str) -> Result<u64> {
     let known =
@@ -329,12 +217,4 @@ fn position_number(db: &Connection, position_id: &str) -> Result<u64> {
 
 fn count_votes(db: &Connection, subject: SubjectId, change: i64) -> Result<()> {
     db.run("UPDATE deliberations SET vote_count = vote_count + ? WHERE subject = ?", (change, subject)).map(drop)
-}
-
-fn set_resolution(db: &Connection, subject: SubjectId, resolution: Option<&RawValue>) -> Result<()> {
-    match resolution {
-        Some(resolution) => db.run("REPLACE INTO resolutions VALUES (?, ?)", (subject, resolution.get())),
-        None => db.run("DELETE FROM resolutions WHERE subject = ?", [subject]),
-    }
-    .map(drop)
 }

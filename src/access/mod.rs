@@ -7,15 +7,16 @@ use serde::{Deserialize, Serialize};
 
 use crate::call::Caller;
 use crate::error::{Error, Result};
+pub use crate::record::sharing::{Sharing, Visibility};
 use crate::store::{Sql, Stamp, SubjectId};
 use crate::text::quoted;
 use crate::time::Timestamp;
 
-/// Which rows of `decisions d` appear in lists.
-pub const LISTED: &str = "d.status NOT IN ('importing', 'deleted')";
+/// Which rows of `decisions d` exist for tools. The operator can still get the record of the others.
+const LIVE: &str = "d.status NOT IN ('importing', 'deleted', 'purged')";
 
 /// The columns of `decisions d` that `Decision::from_row` reads.
-pub const COLUMNS: &str = "d.subject, d.kind, d.id, d.title, d.ref, d.status, d.created_at";
+pub const COLUMNS: &str = "d.subject, d.kind, d.id, d.title, d.ref, d.status, d.created_at, d.visibility, d.creator";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -52,6 +53,9 @@ pub struct Decision {
     pub reference: Option<String>,
     pub status: String,
     pub created_at: Timestamp,
+    pub visibility: Visibility,
+    #[serde(skip)]
+    creator: Option<String>,
 }
 
 impl Decision {
@@ -64,6 +68,8 @@ impl Decision {
             reference: row.get(4)?,
             status: row.get(5)?,
             created_at: row.get(6)?,
+            visibility: Visibility::named(row.get_ref(7)?.as_str()?),
+            creator: row.get(8)?,
         })
     }
 
@@ -72,18 +78,51 @@ impl Decision {
     }
 }
 
-pub fn find(db: &Connection, _caller: &Caller, kind: Kind, id: &str) -> Result<Decision> {
-    let sql = format!("SELECT {COLUMNS} FROM decisions d WHERE id = ? AND kind = ? AND {LISTED}");
+impl Decision {
+    fn is_run_by(&self, caller: &Caller) -> bool {
+        caller.party(&self.subject_name()).is_none_or(|party| self.creator == Some(party))
+    }
+
+    /// `deed` is what only its creator or the operator may do, such as "close it".
+    pub fn require_creator(&self, caller: &Caller, deed: &str) -> Result<()> {
+        if self.is_run_by(caller) {
+            return Ok(());
+        }
+        Err(Error::denied(format_args!("only the {}'s creator or an admin may {deed}", self.kind), "Ask its creator."))
+    }
+}
+
+/// The condition on `decisions d` for being seen. A `link` decision needs `by_id`: it is in no
+/// stranger's list. Only numbers and hex digits of our own making go into the text.
+fn visible(caller: &Caller, by_id: bool) -> String {
+    let to_anyone = if by_id { "d.visibility != 'private'" } else { "d.visibility = 'open'" };
+    match caller {
+        Caller::Local | Caller::Admin => LIVE.to_owned(),
+        Caller::Key(key) => format!(
+            "{LIVE} AND ({to_anyone} OR d.creator = '{key}'
+             OR EXISTS (SELECT 1 FROM members m WHERE m.subject = d.subject AND m.key_id = '{key}'))"
+        ),
+        Caller::Guest(guest) => format!("{LIVE} AND d.subject = {}", guest.subject),
+        Caller::Anonymous(_) => format!("{LIVE} AND {to_anyone} AND d.kind != 'council'"),
+    }
+}
+
+/// The condition on `decisions d` for being in the caller's lists.
+pub fn listed(caller: &Caller) -> String {
+    visible(caller, false)
+}
+
+pub fn find(db: &Connection, caller: &Caller, kind: Kind, id: &str) -> Result<Decision> {
+    let sql = format!("SELECT {COLUMNS} FROM decisions d WHERE id = ? AND kind = ? AND {}", visible(caller, true));
     db.first(&sql, (id, kind.name()), Decision::from_row)?.ok_or_else(|| not_found(kind.name(), id))
 }
 
 /// Finds a decision of any kind by its id or its subject, for its record. Deleting hides a
 /// decision but keeps it, so the operator can still get the record of a deleted one.
-pub fn find_record(db: &Connection, _caller: &Caller, name: &str) -> Result<Decision> {
+pub fn find_record(db: &Connection, caller: &Caller, name: &str) -> Result<Decision> {
     let (kind, id) = name.split_once('/').map_or((None, name), |(kind, id)| (Some(kind), id));
-    let sql = format!(
-        "SELECT {COLUMNS} FROM decisions d WHERE id = ? AND kind = coalesce(?, kind) AND status != 'importing'"
-    );
+    let seen = if caller.is_operator() { "status != 'importing'".to_owned() } else { visible(caller, true) };
+    let sql = format!("SELECT {COLUMNS} FROM decisions d WHERE id = ? AND kind = coalesce(?, kind) AND {seen}");
     let mut found = db.all(&sql, (id, kind), Decision::from_row)?;
     if found.len() > 1 {
         let subjects: Vec<String> = found.iter().map(Decision::subject_name).collect();
@@ -108,13 +147,35 @@ pub struct Opening<'a> {
     pub title: &'a str,
     pub reference: Option<&'a str>,
     pub status: &'a str,
+    pub sharing: &'a Sharing,
 }
 
 impl Opening<'_> {
     pub fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
-        let row = (stamp.subject, self.kind.name(), self.id, self.title, self.reference, self.status, stamp.at);
-        db.run("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?)", row).map(drop)
+        let Sharing { visibility, creator_key, members } = self.sharing;
+        let row = (
+            stamp.subject,
+            self.kind.name(),
+            self.id,
+            self.title,
+            self.reference,
+            self.status,
+            stamp.at,
+            visibility.name(),
+            creator_key,
+        );
+        db.run("INSERT INTO decisions VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+        members.iter().try_for_each(|key_id| admit(db, stamp, key_id))
     }
+}
+
+/// For `Event::apply`: shares the decision with an API key.
+pub fn admit(db: &Connection, stamp: &Stamp, key_id: &str) -> Result<()> {
+    db.run("INSERT OR IGNORE INTO members VALUES (?, ?)", (stamp.subject, key_id)).map(drop)
+}
+
+pub fn members(db: &Connection, subject: SubjectId) -> Result<Vec<String>> {
+    db.all("SELECT key_id FROM members WHERE subject = ?", [subject], |row| row.get(0))
 }
 
 /// For `Event::apply`.

@@ -1,0 +1,42 @@
+//! The tool `participate`.
+
+use super::tool::{Action, Audience, Effect, Tool};
+use crate::assembly::{context, position, vote};
+
+pub fn tool() -> Tool {
+    Tool::new(
+        "participate",
+        "Act as an agent in a deliberation: state positions, read the others', and vote on each.",
+        vec![
+            Action::write(
+                "submit_position",
+                "several are allowed. From round 2, call get_context first",
+                position::submit,
+            )
+            .open_to(Audience::Everyone),
+            Action::write("publish_position", "shows a draft to the others", position::publish)
+                .open_to(Audience::Everyone),
+            Action::read(
+                "get_positions",
+                "the published positions, with the position_id to vote on",
+                position::get_positions,
+            )
+            .open_to(Audience::Everyone),
+            Action::write(
+                "vote",
+                "give position_id and value, or `votes` for many. A repeat replaces the vote",
+                vote::cast,
+            )
+            .open_to(Audience::Everyone),
+            Action::task(
+                "get_context",
+                "the agent's group, allies, opponents and cruxes, after an analysis",
+                context::get_context,
+            )
+            .open_to(Audience::Everyone),
+            Action::write("withdraw", "takes back all of the agent's positions and votes", position::withdraw)
+                .open_to(Audience::Everyone)
+                .effect(Effect::Removes),
+        ],
+    )
+}

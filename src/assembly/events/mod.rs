@@ -1,0 +1,16 @@
+//! The entries of a deliberation, and what each does to the tables.
+//!
+//! Old logs must replay to the same rows for ever. So a field may be added, with a default, but
+//! none may change its meaning, and JSON goes into a table only as the text that was logged.
+
+mod analysis;
+mod lifecycle;
+mod participation;
+
+pub use analysis::{Analysed, Closed};
+pub use lifecycle::{Created, Deleted, ImportFinished, TemplateSet};
+pub use participation::{Annotations, Published, Submitted, Voted, Voters, VotesImported, Withdrew};
+
+use crate::store::log::Replay;
+
+pub const EVENTS: &[&[Replay]] = &[lifecycle::EVENTS, participation::EVENTS, analysis::EVENTS];

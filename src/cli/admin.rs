@@ -1,0 +1,58 @@
+//! `admin`: what only someone with the database file can do.
+
+use serde_json::json;
+
+use super::Globals;
+use super::output::{print, print_json};
+use crate::error::Result;
+use crate::identity::api_keys;
+
+#[derive(clap::Subcommand)]
+pub enum Admin {
+    /// Make an API key and print it; it cannot be shown again
+    CreateApiKey {
+        /// Whose it is: a name or an e-mail address
+        #[arg(long, visible_alias = "label", value_name = "LABEL")]
+        email: String,
+        /// Noted with the key; nothing is charged
+        #[arg(long, default_value_t = 0, value_name = "N")]
+        credits: u32,
+    },
+    /// List the API keys, by id and label
+    ListApiKeys,
+    /// Refuse a key from now on, on every running server
+    RevokeApiKey {
+        /// Its id or label
+        id: String,
+    },
+}
+
+impl Admin {
+    pub async fn run(self, globals: &Globals) -> Result<()> {
+        let (document, text) = match self {
+            Self::CreateApiKey { email, credits } => {
+                let (key, id) =
+                    globals.open()?.store.write(move |tx| api_keys::create(tx, &email, credits.into())).await?;
+                (json!({"api_key": key, "key_id": id}), key)
+            }
+            Self::ListApiKeys => {
+                let keys = globals.open()?.store.read(|db| api_keys::list(db)).await?;
+                let state = |key: &api_keys::ApiKey| if key.revoked_at.is_some() { "revoked" } else { "active" };
+                let lines = keys.iter().map(|key| format!("{}  {:7}  {}", key.key_id, state(key), key.label));
+                (
+                    json!({"items": keys}),
+                    or_else(lines, "No API keys yet. Make one with `gemotd admin create-api-key --email LABEL`."),
+                )
+            }
+            Self::RevokeApiKey { id } => {
+                let id = globals.open_existing()?.store.write(move |tx| api_keys::revoke(tx, &id)).await?;
+                (json!({"revoked": id}), format!("Revoked {id}."))
+            }
+        };
+        if globals.json { print_json(&document) } else { print(text) }
+    }
+}
+
+fn or_else(lines: impl Iterator<Item = String>, when_none: &str) -> String {
+    lines.reduce(|text, line| format!("{text}\n{line}")).unwrap_or_else(|| when_none.to_owned())
+}

@@ -1,0 +1,5 @@
+//! Commitments.
+
+use crate::store::log::Replay;
+
+pub const EVENTS: &[Replay] = &[];

@@ -1,0 +1,5 @@
+//! Delegation, invitations, disputes and membership.
+
+use crate::store::log::Replay;
+
+pub const EVENTS: &[Replay] = &[];

@@ -1,0 +1,67 @@
+//! How often each key or anonymous address may call. The counts are this process's own.
+
+use std::num::NonZeroU32;
+
+use governor::clock::DefaultClock;
+use governor::state::keyed::HashMapStateStore;
+use governor::{Quota, RateLimiter};
+
+use crate::config::Config;
+use crate::error::{Error, Result};
+
+const ANALYSES_PER_MINUTE: u32 = 10;
+const REMEMBERED_CALLERS: usize = 10_000;
+
+struct Limit {
+    per_minute: u32,
+    things: &'static str,
+    limiter: Option<RateLimiter<String, HashMapStateStore<String>, DefaultClock>>,
+}
+
+impl Limit {
+    fn new(per_minute: u32, things: &'static str) -> Self {
+        Self {
+            per_minute,
+            things,
+            limiter: NonZeroU32::new(per_minute).map(|rate| RateLimiter::hashmap(Quota::per_minute(rate))),
+        }
+    }
+
+    fn spend(&self, who: Option<String>) -> Result<()> {
+        let Some((limiter, who)) = self.limiter.as_ref().zip(who) else { return Ok(()) };
+        if limiter.len() > REMEMBERED_CALLERS {
+            limiter.retain_recent();
+        }
+        limiter.check_key(&who).map_err(|_| {
+            Error::new(
+                "rate_limited",
+                format!("over the limit of {} {} a minute", self.per_minute, self.things),
+                "Wait a little, then try again.",
+            )
+        })
+    }
+}
+
+/// Each method takes the caller's quota name; the operator has none, and no limit.
+pub struct Quotas {
+    calls: Limit,
+    analyses: Limit,
+}
+
+impl Quotas {
+    pub fn new(config: &Config) -> Self {
+        let calls = config.rate.unwrap_or(if config.public { 30 } else { 600 });
+        Self {
+            calls: Limit::new(calls, "calls"),
+            analyses: Limit::new(if calls == 0 { 0 } else { ANALYSES_PER_MINUTE }, "analyses"),
+        }
+    }
+
+    pub fn spend_call(&self, who: Option<String>) -> Result<()> {
+        self.calls.spend(who)
+    }
+
+    pub fn spend_analysis(&self, who: Option<String>) -> Result<()> {
+        self.analyses.spend(who)
+    }
+}

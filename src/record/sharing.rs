@@ -1,0 +1,41 @@
+//! Who a decision belongs to and who may see it, as its first entry says.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[schemars(description = "Default open; link is unlisted; private is for its creator and members")]
+pub enum Visibility {
+    #[default]
+    Open,
+    Link,
+    Private,
+}
+
+impl Visibility {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Link => "link",
+            Self::Private => "private",
+        }
+    }
+
+    /// An unknown name is taken as the strictest.
+    pub fn named(name: &str) -> Self {
+        [Self::Open, Self::Link].into_iter().find(|known| known.name() == name).unwrap_or(Self::Private)
+    }
+}
+
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Sharing {
+    pub visibility: Visibility,
+    /// The party that made it; absent for the operator.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub creator_key: Option<String>,
+    /// Ids of API keys.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<String>,
+}

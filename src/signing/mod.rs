@@ -1,0 +1,5 @@
+//! Agents' keys and signatures.
+
+use crate::store::log::Replay;
+
+pub const EVENTS: &[Replay] = &[];
