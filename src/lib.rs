@@ -17,6 +17,8 @@ mod decisions;
 mod evidence;
 mod identity;
 mod import;
+mod membership;
+mod moderation;
 mod proposal;
 mod signing;
 mod telemetry;

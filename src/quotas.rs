@@ -1,6 +1,9 @@
 //! How often each key or anonymous address may call. The counts are this process's own.
 
+use std::collections::HashMap;
 use std::num::NonZeroU32;
+use std::sync::{Mutex, PoisonError};
+use std::time::{Duration, Instant};
 
 use governor::clock::DefaultClock;
 use governor::state::keyed::HashMapStateStore;
@@ -10,6 +13,8 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 
 const ANALYSES_PER_MINUTE: u32 = 10;
+const WRONG_CODES_PER_MINUTE: u32 = 20;
+const LOCK_OUT: Duration = Duration::from_secs(60);
 const REMEMBERED_CALLERS: usize = 10_000;
 
 struct Limit {
@@ -46,6 +51,8 @@ impl Limit {
 pub struct Quotas {
     calls: Limit,
     analyses: Limit,
+    wrong_codes: Limit,
+    locked_out: Mutex<HashMap<String, Instant>>,
 }
 
 impl Quotas {
@@ -54,11 +61,30 @@ impl Quotas {
         Self {
             calls: Limit::new(calls, "calls"),
             analyses: Limit::new(if calls == 0 { 0 } else { ANALYSES_PER_MINUTE }, "analyses"),
+            wrong_codes: Limit::new(WRONG_CODES_PER_MINUTE, "wrong join codes"),
+            locked_out: Mutex::default(),
         }
     }
 
     pub fn spend_call(&self, who: Option<String>) -> Result<()> {
         self.calls.spend(who)
+    }
+
+    /// A join code is short enough to guess, so an address that keeps trying must wait.
+    pub fn note_wrong_code(&self, address: &str) {
+        if self.wrong_codes.spend(Some(address.to_owned())).is_err() {
+            let mut locked_out = self.locked_out.lock().unwrap_or_else(PoisonError::into_inner);
+            locked_out.retain(|_, since| since.elapsed() < LOCK_OUT);
+            locked_out.insert(address.to_owned(), Instant::now());
+        }
+    }
+
+    pub fn may_try_code(&self, address: &str) -> bool {
+        self.locked_out
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .get(address)
+            .is_none_or(|since| since.elapsed() >= LOCK_OUT)
     }
 
     pub fn spend_analysis(&self, who: Option<String>) -> Result<()> {

@@ -102,6 +102,7 @@ fn visible(caller: &Caller, by_id: bool) -> String {
             "{LIVE} AND ({to_anyone} OR d.creator = '{key}'
              OR EXISTS (SELECT 1 FROM members m WHERE m.subject = d.subject AND m.key_id = '{key}'))"
         ),
+        Caller::Guest(guest) if guest.seats.is_empty() => "false".to_owned(),
         Caller::Guest(guest) => format!("{LIVE} AND d.subject = {}", guest.subject),
         Caller::Anonymous(_) => format!("{LIVE} AND {to_anyone} AND d.kind != 'council'"),
     }

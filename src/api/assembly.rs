@@ -2,7 +2,7 @@
 
 use super::tool::{Action, Audience, Effect, Tool};
 use crate::assembly::{deliberation, lifecycle, rules, vote};
-use crate::{decisions, evidence, identity};
+use crate::{decisions, evidence, identity, moderation};
 
 pub fn tools() -> Vec<Tool> {
     vec![deliberation(), super::participate::tool(), super::analyze::tool(), admin()]
@@ -46,6 +46,7 @@ fn admin() -> Tool {
             Action::read("whoami", "who the server takes you for", identity::whoami).open_to(Audience::Everyone),
             Action::read("list_templates", "the governance templates and their rules", rules::list_templates)
                 .open_to(Audience::Everyone),
+            Action::write("report_abuse", "tells the operator", moderation::report_abuse).open_to(Audience::Everyone),
             Action::read("get_votes", "oldest first", vote::get_votes),
             Action::read("get_vote_state", "one agent's votes", vote::get_vote_state).open_to(Audience::Everyone),
             Action::read(

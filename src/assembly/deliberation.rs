@@ -46,8 +46,8 @@ impl Deliberation {
         Self::load(db, access::find(db, caller, Kind::Deliberation, &id.0)?)
     }
 
-    /// For the server's own work, which no gate guards.
-    pub(super) fn of_subject(db: &Connection, subject: SubjectId) -> Result<Self> {
+    /// For the server's own work and for join codes, which no gate guards.
+    pub fn of_subject(db: &Connection, subject: SubjectId) -> Result<Self> {
         let decision =
             db.first(&format!("SELECT {COLUMNS} FROM decisions d WHERE subject = ?"), [subject], Decision::from_row)?;
         Self::load(db, decision.ok_or_else(|| Error::internal("a job has no deliberation"))?)

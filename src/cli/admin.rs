@@ -6,6 +6,8 @@ use super::Globals;
 use super::output::{print, print_json};
 use crate::error::Result;
 use crate::identity::api_keys;
+use crate::moderation;
+use crate::text::one_line;
 
 #[derive(clap::Subcommand)]
 pub enum Admin {
@@ -23,6 +25,13 @@ pub enum Admin {
     /// Refuse a key from now on, on every running server
     RevokeApiKey {
         /// Its id or label
+        id: String,
+    },
+    /// Show the abuse reports, newest first
+    Reports,
+    /// Erase a decision's content for good; its signed headers stay
+    Purge {
+        /// A decision's id, or its subject
         id: String,
     },
 }
@@ -43,6 +52,29 @@ impl Admin {
                     json!({"items": keys}),
                     or_else(lines, "No API keys yet. Make one with `gemotd admin create-api-key --email LABEL`."),
                 )
+            }
+            Self::Reports => {
+                let reports = globals.open_existing()?.store.read(|db| moderation::reports(db)).await?;
+                let lines = reports.iter().map(|report| {
+                    format!(
+                        "{}  {}  {}\n  {}",
+                        report.created_at,
+                        report.subject,
+                        report.reporter,
+                        one_line(&report.reason)
+                    )
+                });
+                (json!({"items": reports}), or_else(lines, "No reports."))
+            }
+            Self::Purge { id } => {
+                let app = globals.open_existing()?;
+                let subject = app.store.write(move |tx| moderation::purge(tx, &id)).await?;
+                let scrubbed =
+                    app.store.scrub().inspect_err(|error| tracing::warn!("{}", error.message)).unwrap_or(false);
+                let rest =
+                    if scrubbed { "" } else { " Its bytes may linger in the file: stop gemotd and run VACUUM on it." };
+                let text = format!("Purged {subject}.{rest} Backups and receipts made earlier still hold it.");
+                (json!({"purged": subject, "scrubbed": scrubbed}), text)
             }
             Self::RevokeApiKey { id } => {
                 let id = globals.open_existing()?.store.write(move |tx| api_keys::revoke(tx, &id)).await?;

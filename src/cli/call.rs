@@ -1,23 +1,17 @@
 //! The commands that call a tool: `call` and `list`.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use serde_json::{Value, json};
 
 use super::Globals;
+use super::backend::Backend;
 use super::output::{USAGE, print, print_json, read_text};
-use crate::api::{Toolbox, limits};
-use crate::app::App;
-use crate::call::{Call, Caller};
+use crate::api::limits;
 use crate::error::{Error, Result};
+use crate::store::Purpose;
 use crate::telemetry;
 use crate::text::{clip, one_line};
-
-/// Calls a tool as the local user, and gives its structured result.
-pub async fn call_tool(app: &Arc<App>, tool: &str, arguments: Value) -> Result<Value> {
-    Ok(Toolbox::all().call(Call::new(app, Caller::Local), tool, arguments).await?.into_value())
-}
 
 fn bad_arguments(cause: impl std::fmt::Display) -> Error {
     let remedy = r#"Pass one JSON object in single quotes, such as '{"action":"list"}'."#;
@@ -38,8 +32,9 @@ impl CallTool {
         let text = if self.arguments == "-" { read_text(Path::new("-"))? } else { self.arguments };
         limits::check_text(text.as_bytes())?;
         let arguments = Value::Object(serde_json::from_str(&text).map_err(bad_arguments)?);
-        let app = globals.open()?;
-        let result = call_tool(&app, &self.tool, arguments).await;
+        let backend = Backend::choose(globals, Purpose::Use)?;
+        let result = backend.call(&self.tool, arguments).await;
+        let Backend::File(app) = backend else { return print_json(&result?) };
         app.jobs.wait().await;
         let printed = result.and_then(|result| print_json(&result));
         app.stop().await;
@@ -59,15 +54,9 @@ pub struct List {
 
 impl List {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        let app = globals.open()?;
-        let mut decisions = Vec::new();
-        let mut offset = json!(0);
-        while !offset.is_null() {
-            let filters = json!({"action": "list_decisions", "kind": self.kind, "waiting_for": self.waiting_for, "limit": 500, "offset": offset});
-            let page = call_tool(&app, "admin", filters).await?;
-            decisions.extend(page["items"].as_array().into_iter().flatten().cloned());
-            offset = page["next_offset"].clone();
-        }
+        let decisions = Backend::choose(globals, Purpose::Use)?
+            .decisions(self.kind.as_deref(), self.waiting_for.as_deref())
+            .await?;
         if globals.json {
             return print_json(&json!({"total": decisions.len(), "items": decisions}));
         }

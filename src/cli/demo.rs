@@ -2,12 +2,11 @@
 //! else goes through the same tools that real agents call.
 
 use std::fmt::Display;
-use std::sync::Arc;
 
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::call::call_tool;
+use super::backend::Backend;
 use super::output::{print, print_json};
 use super::{Globals, verify};
 use crate::app::App;
@@ -44,7 +43,7 @@ struct Line {
 }
 
 struct Demo {
-    app: Arc<App>,
+    backend: Backend,
     sample: Sample,
     quiet: bool,
 }
@@ -53,7 +52,7 @@ pub async fn run(globals: &Globals) -> Result<()> {
     let scratch = tempfile::tempdir().map_err(Error::internal)?;
     let database = globals.db.clone().unwrap_or_else(|| scratch.path().join("demo.db"));
     let demo = Demo {
-        app: App::open(Config::load(Some(database))?, Purpose::Use)?,
+        backend: Backend::File(App::open(Config::load(Some(database))?, Purpose::Use)?),
         sample: serde_json::from_str(include_str!("../../assets/demo.json"))?,
         quiet: globals.json,
     };
@@ -83,7 +82,7 @@ impl Demo {
     }
 
     async fn call(&self, tool: &str, arguments: Value) -> Result<Value> {
-        call_tool(&self.app, tool, arguments).await
+        self.backend.call(tool, arguments).await
     }
 
     async fn deliberate(&self) -> Result<String> {

@@ -2,6 +2,7 @@
 //! when done, 1 when refused or failed, and 2 for wrong usage.
 
 mod admin;
+mod backend;
 mod call;
 mod demo;
 mod output;
@@ -38,6 +39,9 @@ struct Globals {
     /// The database file, or :memory: to keep nothing [default: GEMOT_DB, else gemotd/gemotd.db in your data folder]
     #[arg(long, global = true, value_name = "PATH")]
     db: Option<PathBuf>,
+    /// For call, list, receipt and checkpoint: use this daemon, with GEMOT_TOKEN [default: GEMOT_URL]
+    #[arg(long, global = true, conflicts_with = "db")]
+    url: Option<String>,
     /// Print one JSON document and nothing else
     #[arg(long, global = true)]
     json: bool,
@@ -97,6 +101,15 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
+    if globals.url.is_some()
+        && !matches!(command, Command::Call(_) | Command::List(_) | Command::Receipt(_) | Command::Checkpoint)
+    {
+        return Err(Error::new(
+            output::USAGE,
+            "this command does not take --url",
+            "Run it on the machine that has the database.",
+        ));
+    }
     match command {
         Command::Demo => demo::run(globals).await?,
         Command::Serve(serve) => serve.run(globals).await?,

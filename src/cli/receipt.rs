@@ -1,18 +1,17 @@
 //! `receipt`: one decision's, or every decision's for an auditor.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Globals;
+use super::backend::Backend;
 use super::output::{Progress, file_error, print, print_json};
-use crate::app::App;
 use crate::call::{Call, Caller};
 use crate::error::{Error, Result};
 use crate::evidence;
-use crate::record::{self, Digest, Expectations};
-use crate::store::Sql;
+use crate::record::{self, Digest, Expectations, Header};
+use crate::store::{Purpose, Sql};
 use crate::text::{count, prefix};
 use crate::time::Timestamp;
 
@@ -65,38 +64,59 @@ impl Format {
 
 impl Receipt {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        let app = globals.open_existing()?;
+        let backend = Backend::choose(globals, Purpose::Inspect)?;
         if let Some(folder) = &self.out {
-            return self.write_all(&app, folder, globals.json).await;
+            return self.write_all(&backend, folder, globals.json).await;
         }
-        let receipt = evidence::current_receipt(&Call::new(&app, Caller::Local), self.id.unwrap_or_default()).await?;
+        let receipt = fetch(&backend, self.id.unwrap_or_default()).await?;
         match self.format {
             Format::Markdown if globals.json => print_json(&json!({"markdown": self.format.render(&receipt)?})),
             format => print(format.render(&receipt)?),
         }
     }
 
-    async fn write_all(&self, app: &Arc<App>, folder: &Path, as_json: bool) -> Result<()> {
-        let sql = "SELECT name FROM decisions JOIN subjects USING (subject)
-                   WHERE status != 'importing' AND last_at >= coalesce(?, last_at) ORDER BY subject";
-        let since = self.since;
-        crate::proposal::outcome::settle_overdue(app).await;
-        let subjects: Vec<String> = app.store.read(move |db| db.all(sql, [since], |row| row.get(0))).await?;
+    async fn write_all(&self, backend: &Backend, folder: &Path, as_json: bool) -> Result<()> {
+        let subjects: Vec<String> = match backend {
+            // The file's owner also gets what was deleted or purged, which no list shows.
+            Backend::File(app) => {
+                let sql = "SELECT name FROM decisions JOIN subjects USING (subject) WHERE status != 'importing' ORDER BY subject";
+                app.store.read(|db| db.all(sql, [], |row| row.get(0))).await?
+            }
+            Backend::Daemon { .. } => {
+                let subject = |decision: &Value| {
+                    ["kind", "id"].map(|field| decision[field].as_str().unwrap_or_default()).join("/")
+                };
+                backend.decisions(None, None).await?.iter().rev().map(subject).collect()
+            }
+        };
         std::fs::create_dir_all(folder).map_err(|error| file_error("make", folder, &error))?;
         let (progress, mut files) = (Progress::new("writing"), Vec::new());
-        for subject in &subjects {
-            let receipt = evidence::current_receipt(&Call::new(app, Caller::Local), subject.clone()).await?;
+        for (done, subject) in (0..).zip(&subjects) {
+            progress.set(done, subjects.len() as u64);
+            let receipt = fetch(backend, subject.clone()).await?;
+            let last = receipt.entries.last().map(|entry| serde_json::from_str::<Header>(&entry.header)).transpose()?;
+            if last.map(|header| header.at) < self.since {
+                continue;
+            }
             let file = folder.join(file_name(subject, self.format));
             std::fs::write(&file, self.format.render(&receipt)? + "\n")
                 .map_err(|error| file_error("write", &file, &error))?;
             files.push(file.to_string_lossy().into_owned());
-            progress.set(files.len() as u64, subjects.len() as u64);
         }
         drop(progress);
         if as_json {
             return print_json(&json!({"count": files.len(), "files": files}));
         }
         print(format_args!("Wrote {} to {}.", count(files.len(), "receipt"), folder.display()))
+    }
+}
+
+async fn fetch(backend: &Backend, name: String) -> Result<record::Receipt> {
+    match backend {
+        Backend::File(app) => evidence::current_receipt(&Call::new(app, Caller::Local), name).await,
+        Backend::Daemon { .. } => {
+            Ok(serde_json::from_value(backend.call("admin", json!({"action": "get_receipt", "id": name})).await?)?)
+        }
     }
 }
 
@@ -108,7 +128,9 @@ fn file_name(subject: &str, format: Format) -> String {
             '/' => name.push('-'),
             ':' => name.push('+'),
             'A'..='Z' => name.extend(['^', c]),
-            _ => name.push(c),
+            'a'..='z' | '0'..='9' | '.' | '_' | '-' => name.push(c),
+            // No id has one, but a daemon could send anything.
+            _ => name.push('%'),
         }
     }
     if name.len() > MAX_NAME_BYTES {

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::json;
 
 use super::Globals;
+use super::backend::Backend;
 use super::output::{Progress, print, print_json, read_text};
 use super::verify::hex_argument;
 use crate::call::Reply;
@@ -12,16 +13,15 @@ use crate::config::Location;
 use crate::error::{Error, Result};
 use crate::evidence;
 use crate::record::{PublicKey, PublishedCheckpoint};
-use crate::store::{self, audit, tree};
+use crate::store::{self, Purpose, audit};
 use crate::text::count;
 
 pub async fn checkpoint(globals: &Globals) -> Result<()> {
-    let app = globals.open_existing().or_else(|_| {
-        globals
-            .open()
+    let backend = Backend::choose(globals, Purpose::Inspect).or_else(|_| {
+        Backend::choose(globals, Purpose::Use)
             .inspect(|_| eprintln!("note: there was no database, so this is the checkpoint of a new, empty one"))
     })?;
-    print_json(&app.store.read(|db| tree::published(db)).await?)
+    print_json(&backend.call("admin", json!({"action": "get_checkpoint"})).await?)
 }
 
 #[derive(clap::Args)]

@@ -17,16 +17,19 @@ use crate::record::{Digest, Receipt, ReceiptEntry, entry_id};
 use crate::store::log::Replay;
 use crate::store::{Snapshot, Sql, tree};
 use crate::{commitment, coordination, signing};
+use crate::{membership, moderation};
 
 /// The event that an entry of this kind records in this subject.
 pub fn event_of(subject: &str, kind: &str) -> Option<&'static Replay> {
     let events = match subject.split('/').next() {
-        Some("deliberation") => [assembly::events::EVENTS, &[commitment::EVENTS, coordination::EVENTS]].concat(),
+        Some("deliberation") => {
+            [assembly::events::EVENTS, &[commitment::EVENTS, coordination::EVENTS, membership::EVENTS]].concat()
+        }
         Some("proposal") => vec![proposal::EVENTS],
         Some("server") => vec![signing::EVENTS],
         _ => Vec::new(),
     };
-    events.into_iter().flatten().find(|event| event.kind == kind)
+    events.into_iter().chain([moderation::EVENTS]).flatten().find(|event| event.kind == kind)
 }
 
 /// The receipt of the decision with this id or subject, with its outcome if that is due.
@@ -40,7 +43,8 @@ fn receipt(db: &Snapshot, caller: &Caller, name: &str) -> Result<Receipt> {
     let signer = &db.keys()?.signer;
     let mut last_leaf = 0;
     let entries = db.all(
-        "SELECT leaf, header, salt, payload, reason FROM entries LEFT JOIN withheld USING (subject, seq)
+        "SELECT leaf, header, salt, payload, iif(payload IS NULL, 'purged', reason)
+         FROM entries LEFT JOIN withheld USING (subject, seq)
          WHERE subject = ? ORDER BY seq",
         [decision.subject],
         |row| {

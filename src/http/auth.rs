@@ -14,6 +14,7 @@ use crate::app::App;
 use crate::call::Caller;
 use crate::error::{Error, Result};
 use crate::identity::api_keys;
+use crate::membership::join_codes;
 use crate::proposal::ownership;
 use crate::record::{Digest, Hex};
 use crate::store::Snapshot;
@@ -39,7 +40,7 @@ pub async fn identify(
             let token = bearer(authorization.as_bytes()).unwrap_or_default();
             let known = match &app.config.api_secret {
                 Some(secret) if same(&token, secret) => Some(Caller::Admin),
-                _ => app.store.read(move |db| holder(db, &token)).await?,
+                _ => holder(app, token, peer.ip()).await?,
             };
             known.ok_or_else(|| Error::new("invalid_api_key", "this server does not know that token", remedy))?
         }
@@ -49,23 +50,34 @@ pub async fn identify(
     Ok(next.run(request).await)
 }
 
-fn holder(db: &Snapshot, token: &str) -> Result<Option<Caller>> {
+async fn holder(app: &App, token: String, address: IpAddr) -> Result<Option<Caller>> {
     if token.starts_with(api_keys::PREFIX) {
-        Ok(api_keys::authenticate(db, token)?.map(Caller::Key))
-    } else if token.starts_with(ownership::TOKEN_PREFIX) {
-        Ok(ownership::guest(db, token)?.map(Caller::Guest))
-    } else {
-        Ok(None)
+        return Ok(app.store.read(move |db| api_keys::authenticate(db, &token)).await?.map(Caller::Key));
     }
+    if token.starts_with(ownership::TOKEN_PREFIX) {
+        return Ok(app.store.read(move |db| ownership::guest(db, &token)).await?.map(Caller::Guest));
+    }
+    let network = network_of(address);
+    if token.split('-').count() != 3 || !app.quotas.may_try_code(&network) {
+        return Ok(None);
+    }
+    let guest = app.store.read(move |db| join_codes::guest(db, &token)).await?;
+    if guest.is_none() {
+        app.quotas.note_wrong_code(&network);
+    }
+    Ok(guest.map(Caller::Guest))
 }
 
 /// One machine can use a whole IPv6 /64, so that counts as one address.
+fn network_of(address: IpAddr) -> String {
+    match address.to_canonical() {
+        IpAddr::V4(address) => address.to_string(),
+        IpAddr::V6(address) => hex::encode(&address.octets()[..8]),
+    }
+}
+
 fn anonymous(db: &Snapshot, address: IpAddr) -> Result<Caller> {
-    let network = match address.to_canonical() {
-        IpAddr::V4(address) => address.octets().to_vec(),
-        IpAddr::V6(address) => address.octets()[..8].to_vec(),
-    };
-    Ok(Caller::Anonymous(Hex(*db.keys()?.derive("anonymous", &[], &network))))
+    Ok(Caller::Anonymous(Hex(*db.keys()?.derive("anonymous", &[], network_of(address).as_bytes()))))
 }
 
 fn bearer(authorization: &[u8]) -> Option<String> {

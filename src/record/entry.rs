@@ -7,6 +7,9 @@ use crate::time::Timestamp;
 
 pub const FORMAT_VERSION: u64 = 1;
 
+/// The kind of the entry after which all earlier payloads of its subject are erased.
+pub const PURGE: &str = "purge";
+
 /// Keeps a withheld payload from being guessed.
 pub type Salt = Hex<16>;
 

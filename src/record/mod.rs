@@ -19,7 +19,7 @@ mod tests;
 mod verify;
 
 pub use bytes::{Digest, Hex};
-pub use entry::{FORMAT_VERSION, Header, Salt, body_digest, entry_id};
+pub use entry::{FORMAT_VERSION, Header, PURGE, Salt, body_digest, entry_id};
 pub use markdown::markdown;
 pub use receipt::{Inclusion, Receipt, ReceiptEntry};
 pub use signing::{Checkpoint, PublicKey, PublishedCheckpoint, SignedText, Signer};

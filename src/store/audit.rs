@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::log::{Head, Replay};
 use super::{Sql, SubjectId, open, tree};
 use crate::error::{Error, Result};
-use crate::record::{Checkpoint, Digest, Header, PublicKey, PublishedCheckpoint, Salt, body_digest, entry_id};
+use crate::record::{Checkpoint, Digest, Header, PURGE, PublicKey, PublishedCheckpoint, Salt, body_digest, entry_id};
 use crate::text::{excerpt, quoted};
 
 /// Tables that a replay does not rebuild: the log itself, and working state.
@@ -105,8 +105,14 @@ impl Audit {
 
     fn replay(&self, db: &Connection, scratch: &Connection, leaf: u64, row: &Row) -> Result<()> {
         let altered = |what: &dyn Display| finding("altered_entry", format!("entry {leaf} of the log: {what}"));
-        let (stored_leaf, subject, seq, text, salt, payload): (u64, SubjectId, u64, String, Salt, String) =
-            row.try_into().map_err(|error| altered(&error))?;
+        let (stored_leaf, subject, seq, text, salt, payload): (
+            u64,
+            SubjectId,
+            u64,
+            String,
+            Option<Salt>,
+            Option<String>,
+        ) = row.try_into().map_err(|error| altered(&error))?;
         let id = entry_id(&text);
         if stored_leaf != leaf {
             return Err(altered(&"it is missing"));
@@ -116,7 +122,14 @@ impl Audit {
         }
         let header: Header = serde_json::from_str(&text).map_err(|error| altered(&error))?;
         let altered = |what: &str| altered(&format_args!("{what} ({}, seq {})", quoted(&header.subject), header.seq));
-        if body_digest(salt, &payload) != header.body {
+        let purged = "SELECT 1 FROM entries e JOIN subjects s USING (subject)
+                      WHERE subject = ? AND e.seq = s.length - 1 AND e.seq > ? AND header ->> 'kind' = ?";
+        let intact = match (salt, &payload) {
+            (Some(salt), Some(payload)) => body_digest(salt, payload) == header.body,
+            (None, None) => db.exists(purged, (subject, seq, PURGE))?,
+            _ => false,
+        };
+        if !intact {
             return Err(altered("its payload is not the one that was logged"));
         }
         let head = Head::of(scratch, &header.subject)?;
@@ -127,6 +140,7 @@ impl Audit {
         if (subject, seq) != (stamp.subject, stamp.seq) {
             return Err(altered("it is filed in the wrong place"));
         }
+        let Some(payload) = payload else { return Ok(()) };
         let event = (self.events)(&header.subject, &header.kind);
         let event = event.ok_or_else(|| altered("its kind is unknown to this version"))?;
         (event.apply)(scratch, &stamp, &payload).map_err(|error| match &*error.code {

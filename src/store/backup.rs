@@ -1,12 +1,12 @@
-//! A consistent copy of the file, made while others write.
+//! Work on the file as a whole: a consistent copy, and rewriting it without what was erased.
 
 use std::path::Path;
 
 use rusqlite::Connection;
 use rusqlite::backup::{Backup, StepResult};
 
-use super::Snapshot;
-use super::open::{file_error, folder_of, sync_folder};
+use super::open::{file_error, folder_of, prepare, sync_folder};
+use super::{Snapshot, Store};
 use crate::error::{Error, Result};
 
 impl Snapshot<'_> {
@@ -32,5 +32,16 @@ impl Snapshot<'_> {
         draft.as_file().sync_all().map_err(unwritable)?;
         draft.persist_noclobber(target).map_err(|error| unwritable(error.error))?;
         sync_folder(target).map_err(unwritable)
+    }
+}
+
+impl Store {
+    /// Deleted text lingers in free pages and in the WAL. False if a reader kept the WAL from being emptied.
+    pub fn scrub(&self) -> Result<bool> {
+        let Some(file) = &self.file else { return Ok(true) };
+        let mut connection = Connection::open(file)?;
+        prepare(&mut connection)?;
+        connection.execute_batch("VACUUM")?;
+        Ok(!connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))?)
     }
 }

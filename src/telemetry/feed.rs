@@ -63,7 +63,11 @@ impl Feed {
         };
         let mut spans = Vec::new();
         for &(subject, seq) in &places {
-            spans.extend(span::of_entry(db, subject, seq)?);
+            if db
+                .exists("SELECT 1 FROM entries WHERE subject = ? AND seq = ? AND payload IS NOT NULL", (subject, seq))?
+            {
+                spans.extend(span::of_entry(db, subject, seq)?);
+            }
         }
         Ok((!places.is_empty()).then_some(Batch { spans, key, cursor: start + places.len() as u64 }))
     }

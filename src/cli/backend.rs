@@ -1,0 +1,91 @@
+//! Where a shell command's tool calls go: to the file, or with `--url` to a running daemon.
+
+use std::sync::Arc;
+
+use reqwest::Url;
+use serde_json::{Value, json};
+
+use super::Globals;
+use crate::api::Toolbox;
+use crate::app::App;
+use crate::call::{Call, Caller};
+use crate::config::{Config, Secret};
+use crate::error::{Error, Result};
+use crate::net;
+use crate::store::Purpose;
+use crate::text::one_line;
+
+pub enum Backend {
+    File(Arc<App>),
+    Daemon { url: Url, token: Option<Secret>, client: reqwest::Client },
+}
+
+impl Backend {
+    /// Either flag beats either variable.
+    pub fn choose(globals: &Globals, purpose: Purpose) -> Result<Self> {
+        let config = Config::load(globals.db.clone())?;
+        let Some(base) = globals.url.clone().or_else(|| config.variable("GEMOT_URL").filter(|_| globals.db.is_none()))
+        else {
+            return App::open(config, purpose).map(Self::File);
+        };
+        let url = net::parse_url("--url", &format!("{}/mcp", base.trim_end_matches('/').trim_end_matches("/mcp")))?;
+        Ok(Self::Daemon { client: net::client(&url)?, url, token: config.secret("GEMOT_TOKEN") })
+    }
+
+    /// Gives the structured result.
+    pub async fn call(&self, tool: &str, arguments: Value) -> Result<Value> {
+        let (url, token, client) = match self {
+            Self::File(app) => {
+                return Ok(Toolbox::all().call(Call::new(app, Caller::Local), tool, arguments).await?.into_value());
+            }
+            Self::Daemon { url, token, client } => (url, token, client),
+        };
+        let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
+        let request = token
+            .iter()
+            .fold(client.post(url.clone()).json(&message), |request, token| request.bearer_auth(token.as_str()));
+        let unreachable = |error| {
+            Error::new(
+                "unreachable",
+                format!("no gemotd answers there: {}", net::describe(error)),
+                "Check --url or GEMOT_URL, and that `gemotd http` is running.",
+            )
+        };
+        let mut response: Value = request.send().await.map_err(unreachable)?.json().await.map_err(unreachable)?;
+        if let Some(result) = response
+            .get_mut("result")
+            .filter(|result| result["isError"] != true && result["structuredContent"].is_object())
+        {
+            return Ok(result["structuredContent"].take());
+        }
+        Err(refusal(&response))
+    }
+
+    /// Every page of `admin list_decisions`.
+    pub async fn decisions(&self, kind: Option<&str>, waiting_for: Option<&str>) -> Result<Vec<Value>> {
+        let (mut decisions, mut offset) = (Vec::new(), json!(0));
+        while !offset.is_null() {
+            let filters = json!({"action": "list_decisions", "kind": kind, "waiting_for": waiting_for, "limit": 500, "offset": offset});
+            let page = self.call("admin", filters).await?;
+            decisions.extend(page["items"].as_array().into_iter().flatten().cloned());
+            offset = page["next_offset"].clone();
+        }
+        Ok(decisions)
+    }
+}
+
+/// A refusal comes from the tool, from JSON-RPC or from HTTP, each in its own shape.
+fn refusal(response: &Value) -> Error {
+    let text = |value: &Value| one_line(value.as_str().unwrap_or_default());
+    let shapes = [&response["result"]["structuredContent"]["error"], &response["error"]["data"]];
+    match shapes.into_iter().find(|error| error["code"].is_string()) {
+        Some(error) => Error::new(text(&error["code"]), text(&error["message"]), text(&error["remediation"])),
+        None if text(&response["code"]).ends_with("_api_key") => {
+            Error::new(text(&response["code"]), text(&response["error"]), "Set GEMOT_TOKEN to your API key.")
+        }
+        None if response["code"].is_string() => {
+            Error::new(text(&response["code"]), text(&response["error"]), text(&response["hint"]))
+        }
+        None => Error::new("unreachable", "the answer is not gemotd's", "Check --url or GEMOT_URL."),
+    }
+}

@@ -1,0 +1,195 @@
+//! Join codes. A key that joins becomes a member. Anyone else uses the code as a bearer token, and
+//! is a guest until it expires. The code itself is never stored, and never in the log.
+
+use std::time::Duration;
+
+use rusqlite::Connection;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+
+use super::words;
+use crate::access::{self, Visibility};
+use crate::assembly::{Deliberation, DeliberationId};
+use crate::call::{AgentName, Caller, Guest, Reply};
+use crate::error::{Error, Result};
+use crate::identity::api_keys;
+use crate::record::{Digest, Hex};
+use crate::store::{Event, Keys, Snapshot, Sql, Stamp, SubjectId, Tx, log};
+use crate::time::Timestamp;
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Issued {
+    code_id: String,
+    role: Option<String>,
+    expires_at: Timestamp,
+    max_uses: u64,
+    /// The API key that made it. Its guests share that key's voice, or a key could mint voices.
+    sponsor: Option<String>,
+}
+
+impl Issued {
+    fn guest_party(&self) -> String {
+        self.sponsor
+            .as_ref()
+            .map_or_else(|| format!("guest-{}", self.code_id), |key| format!("{key}.g{}", self.code_id))
+    }
+}
+
+impl Event for Issued {
+    const KIND: &str = "issue_join_code";
+
+    fn apply(&self, _: &Connection, _: &Stamp) -> Result<()> {
+        Ok(())
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Joined {
+    agent_id: String,
+    code_id: String,
+    role: Option<String>,
+    /// The API key that this makes a member.
+    key_id: Option<String>,
+}
+
+impl Event for Joined {
+    const KIND: &str = "join";
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        db.run("INSERT INTO joins VALUES (?, ?, ?)", (stamp.subject, &self.code_id, &self.agent_id))?;
+        self.key_id.iter().try_for_each(|key_id| access::admit(db, stamp, key_id))
+    }
+}
+
+/// Keyed, because a code is short enough to be found from a plain hash.
+fn fingerprint(keys: &Keys, code: &str) -> Digest {
+    Hex(*keys.derive("join-code", &[], code.trim().to_lowercase().as_bytes()))
+}
+
+struct Code {
+    subject: SubjectId,
+    issued: Issued,
+    joined: Vec<String>,
+}
+
+/// A code dies with the key that made it.
+fn find(db: &Connection, keys: &Keys, code: &str) -> Result<Option<Code>> {
+    let sql = "SELECT subject, seq FROM join_code_secrets WHERE hash = ?";
+    let Some((subject, seq)) = db.first(sql, [fingerprint(keys, code)], |row| row.try_into())? else { return Ok(None) };
+    let issued: Issued = log::payload(db, subject, seq)?;
+    if let Some(sponsor) = &issued.sponsor
+        && api_keys::named(db, sponsor)?.is_none()
+    {
+        return Ok(None);
+    }
+    let joined =
+        db.all("SELECT agent_id FROM joins WHERE subject = ? AND code_id = ?", (subject, &issued.code_id), |row| {
+            row.get(0)
+        })?;
+    Ok(Some(Code { subject, issued, joined }))
+}
+
+pub fn guest(db: &Snapshot, code: &str) -> Result<Option<Guest>> {
+    let live = find(db, db.keys()?, code)?.filter(|code| Timestamp::now() < code.issued.expires_at);
+    Ok(live.map(|Code { subject, issued, mut joined }| {
+        let party = issued.guest_party();
+        joined.retain(|agent| agent.split(':').next() == Some(&party));
+        Guest { subject, party, seats: joined }
+    }))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Generate {
+    deliberation_id: DeliberationId,
+    #[schemars(length(max = 200))]
+    role: Option<String>,
+    /// Default 60, at most 1440
+    #[schemars(range(min = 0, max = 1440))]
+    ttl_minutes: Option<f64>,
+    /// Default 1
+    #[schemars(range(max = 1000))]
+    max_uses: Option<u64>,
+}
+
+pub fn generate(tx: &Tx, caller: &Caller, args: Generate) -> Result<Reply> {
+    let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
+    if deliberation.decision.visibility == Visibility::Private {
+        deliberation.decision.require_creator(caller, "let others in")?;
+    }
+    let minutes = args.ttl_minutes.filter(|minutes| *minutes > 0.0).unwrap_or(60.0);
+    let issued = Issued {
+        code_id: Hex::<4>::random().to_string(),
+        role: args.role,
+        expires_at: tx.now() + Duration::from_secs_f64(60.0 * minutes),
+        max_uses: args.max_uses.unwrap_or(1).max(1),
+        sponsor: caller.party(""),
+    };
+    let stamp = deliberation.append(tx, caller, &issued)?;
+    let code = loop {
+        let code = words::new_code();
+        if tx.run(
+            "INSERT OR IGNORE INTO join_code_secrets VALUES (?, ?, ?)",
+            (fingerprint(tx.keys(), &code), stamp.subject, stamp.seq),
+        )? == 1
+        {
+            break code;
+        }
+    };
+    let reply = Reply::object(json!({
+        "code": code, "deliberation_id": deliberation.id(), "role": issued.role, "expires_at": issued.expires_at,
+        "used": false, "use_count": 0, "max_uses": issued.max_uses, "created_at": stamp.at,
+    }))?;
+    Ok(reply
+        .attested(&stamp)
+        .next("The invitee calls `coordinate join` with this code; with no API key, it is also their bearer token."))
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Join {
+    /// From `generate_join_code`
+    #[schemars(length(max = 100))]
+    code: String,
+    agent_id: AgentName,
+}
+
+pub fn join(tx: &Tx, caller: &Caller, args: Join) -> Result<Reply> {
+    let refuse = |code, problem: &str| {
+        Error::new(code, format!("join code {problem}"), "Ask whoever invited you for a new code.")
+    };
+    let unknown = || refuse("join_code_not_found", "not found");
+    let Code { subject, issued, joined } = find(tx, tx.keys(), &args.code)?.ok_or_else(unknown)?;
+    // The code is the right to come in, so the gate is not asked.
+    let deliberation = Deliberation::of_subject(tx, subject)?;
+    let as_guest = Caller::Guest(Guest { subject, party: issued.guest_party(), seats: Vec::new() });
+    let joiner = match caller {
+        _ if deliberation.status() == "deleted" => return Err(unknown()),
+        Caller::Guest(guest) if guest.party != issued.guest_party() => return Err(unknown()),
+        Caller::Anonymous(_) if deliberation.decision.visibility == Visibility::Private => &as_guest,
+        _ => caller,
+    };
+    if tx.now() >= issued.expires_at {
+        return Err(refuse("join_code_expired", "has expired"));
+    }
+    let agent_id = joiner.own_id(args.agent_id.as_sent(), &deliberation.decision.subject_name())?;
+    let next = match joiner {
+        Caller::Guest(_) => "Send the code as your bearer token, and call `participate submit_position`.",
+        _ => "Call `participate submit_position`.",
+    };
+    let reply = Reply::object(
+        json!({"deliberation_id": deliberation.id(), "agent_id": agent_id, "role": issued.role, "status": "joined"}),
+    )?
+    .next(next);
+    if joined.contains(&agent_id) {
+        return Ok(reply);
+    }
+    if joined.len() as u64 >= issued.max_uses {
+        return Err(refuse("join_code_used", "is used up"));
+    }
+    let key_id = if let Caller::Key(key) = joiner { Some(key.to_string()) } else { None };
+    Ok(reply.attested(&deliberation.append(
+        tx,
+        joiner,
+        &Joined { agent_id, code_id: issued.code_id, role: issued.role, key_id },
+    )?))
+}
