@@ -35,3 +35,4 @@ mod record;
 mod tally;
 mod text;
 mod time;
+mod trust;

@@ -6,16 +6,22 @@ use std::collections::BTreeMap;
 use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::{Deliberation, DeliberationId, analysis};
 use crate::call::{AgentName, Call, Detail, Reply};
 use crate::error::{Error, Result};
 use crate::opinion::{Crux, Findings};
 use crate::store::Sql;
+use crate::text::{clip, count};
 
 /// An agent who is unclear on this share of the cruxes might be won over.
 const SWING_SHARE: f64 = 0.4;
+const PROMISING_BRIDGE: f64 = 0.5;
+const CLOSE_ALLY: f64 = 0.67;
+/// Fields that go from the analysis to the context as they are, when it has them.
+const PASSED_ON: [&str; 5] =
+    ["compromise_proposal", "failure_scenarios", "constitutional_rules", "emergent_norms", "rule_violations"];
 
 #[derive(Deserialize, JsonSchema)]
 pub struct GetContext {
@@ -29,10 +35,10 @@ pub async fn get_context(call: Call, args: GetContext) -> Result<Reply> {
         .read(move |db, caller| {
             let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
             let reader = deliberation.agent(caller, &args.agent_id)?;
-            let findings: Findings = analysis::stored(db, deliberation.subject(), None)?.ok_or_else(|| {
+            let stored = analysis::stored(db, deliberation.subject(), None)?.ok_or_else(|| {
                 Error::new("no_analysis", "there is no analysis yet", "Call `analyze run` once the agents have voted.")
             })?;
-            let reply = Reply::object(context(&findings, &reader))?.with("round_number", deliberation.round).next(
+            let reply = Reply::object(context(stored, &reader))?.with("round_number", deliberation.round).next(
                 deliberation.next_step(
                     "Answer a crux or offer a compromise with `participate submit_position`, then vote again.",
                 ),
@@ -113,7 +119,51 @@ fn swing_agents<'a>(cruxes: &'a [Crux], agent: &str) -> Vec<&'a str> {
         .collect()
 }
 
-fn context(findings: &Findings, agent: &str) -> Value {
+/// A user may have edited the result, so a field of the wrong shape is left out.
+fn readable(stored: &Value) -> Findings {
+    Findings::deserialize(stored).unwrap_or_else(|_| {
+        let fields = stored.as_object().into_iter().flatten();
+        let sound = fields.filter(|(name, value)| Findings::deserialize(&json!({*name: value})).is_ok());
+        let sound: Map<_, _> = sound.map(|(name, value)| (name.clone(), value.clone())).collect();
+        Findings::deserialize(&Value::Object(sound)).unwrap_or_default()
+    })
+}
+
+/// A reason not to give way merely because others differ.
+fn diversity_nudge(cruxes: &[Crux], agent: &str) -> Option<String> {
+    let contested = || cruxes.iter().filter_map(|crux| sides(crux, agent)).filter(|(_, other)| !other.is_empty());
+    match (contested().filter(|(own, other)| own.len() < other.len()).count(), contested().count()) {
+        (_, 0) => None,
+        (0, _) => Some("Some agents disagree with you. Answer their best argument before you vote again.".into()),
+        (minority, all) => Some(format!(
+            "You are in the minority on {minority} of your {all} cruxes, and may see what others miss. \
+             Change your vote for a reason, not for a count."
+        )),
+    }
+}
+
+fn strategic_nudge(findings: &Findings, agent: &str, alignments: &[Alignment], swing: &[&str]) -> Option<String> {
+    let mut bridges = findings.bridging_statements.iter();
+    let bridge = bridges.find(|it| it.agent_id != agent && it.bridging_score >= PROMISING_BRIDGE);
+    let ally = alignments.iter().find(|it| it.alignment_score >= CLOSE_ALLY && it.shared_cruxes >= 2);
+    let hints = [
+        bridge.map(|it| {
+            format!("Build on \"{}\" by {}: it has support across groups.", clip(&it.content, 200), it.agent_id)
+        }),
+        swing.first().map(|other| format!("{other} is undecided, and might be won over.")),
+        ally.map(|it| {
+            format!(
+                "{} is your closest ally, over {}.",
+                it.agent_id,
+                count(it.shared_cruxes as usize, "dividing position")
+            )
+        }),
+    ];
+    hints.into_iter().flatten().reduce(|all, hint| format!("{all} {hint}"))
+}
+
+fn context(stored: Value, agent: &str) -> Value {
+    let findings = &readable(&stored);
     let cluster = findings.clusters.iter().find(|cluster| cluster.agent_ids.iter().any(|member| member == agent));
     let alignments = alignments(&findings.cruxes, agent);
     let scores: BTreeMap<&str, f64> = alignments.iter().map(|other| (other.agent_id, other.alignment_score)).collect();
@@ -125,7 +175,8 @@ fn context(findings: &Findings, agent: &str) -> Value {
         .collect();
     allies.sort_by(|a, b| scores.get(b).unwrap_or(&0.0).total_cmp(scores.get(a).unwrap_or(&0.0)));
     let opponents = alignments.iter().rev().filter(|other| other.agree_cruxes < other.shared_cruxes);
-    json!({
+    let swing = swing_agents(&findings.cruxes, agent);
+    let mut context = json!({
         "agent_id": agent,
         "cluster_id": cluster.map(|cluster| cluster.cluster_id),
         "coordinates": findings.coordinates.get(agent),
@@ -133,10 +184,21 @@ fn context(findings: &Findings, agent: &str) -> Value {
         "biggest_disagreements_with": opponents.map(|other| other.agent_id).collect::<Vec<_>>(),
         "relevant_cruxes": findings.cruxes.iter().filter(|crux| sides(crux, agent).is_some()).collect::<Vec<_>>(),
         "alignment_scores": alignments,
-        "swing_agents": swing_agents(&findings.cruxes, agent),
+        "swing_agents": swing,
         "consensus_statements": findings.consensus_statements,
         "bridging_statements": findings.bridging_statements,
         "topic_summaries": findings.topic_summaries,
         "integrity_warnings": findings.integrity_warnings,
-    })
+    });
+    let personal = [
+        ("effective_weight", json!(findings.effective_weights.get(agent))),
+        ("diversity_nudge", json!(diversity_nudge(&findings.cruxes, agent))),
+        ("strategic_nudge", json!(strategic_nudge(findings, agent, &alignments, &swing))),
+    ];
+    for (name, value) in personal.into_iter().chain(PASSED_ON.map(|name| (name, stored[name].clone()))) {
+        if !value.is_null() {
+            context[name] = value;
+        }
+    }
+    context
 }

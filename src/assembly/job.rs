@@ -9,14 +9,17 @@ use serde_json::value::to_raw_value;
 use tokio::sync::watch;
 
 use super::events::Analysed;
+use super::reputation::{self, Standings};
 use super::{Analysis, Deliberation, conversation, resolution};
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::opinion::{self, Cancelled, Conversation, Findings, Settings};
+use crate::opinion::{Cancelled, Findings, Stage};
 use crate::store::Tx;
 use crate::store::jobs::{self, Lease};
 use crate::text::excerpt;
 use crate::time::Timestamp;
+use crate::trust::reputation::Earned;
+use crate::trust::{self, Evidence};
 
 pub const FIRST_STAGE: &str = "reading";
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
@@ -77,24 +80,33 @@ async fn keep_lease(app: &App, lease: Lease, stage: watch::Receiver<&'static str
 }
 
 async fn compute(app: &App, lease: Lease, report: watch::Sender<&'static str>) -> Result<Analysed> {
-    let (deliberation, conversation) = app
+    let policy = reputation::Policy::of(&app.config)?;
+    let (deliberation, mut evidence, standings) = app
         .store
         .read(move |db| {
             let deliberation = Deliberation::of_subject(db, lease.subject)?;
-            conversation::load(db, &deliberation).map(|conversation| (deliberation, conversation))
+            let evidence = conversation::evidence(db, &deliberation)?;
+            let standings = Standings::load(db, &deliberation, &evidence, policy)?;
+            Ok((deliberation, evidence, standings))
         })
         .await?;
     tokio::task::spawn_blocking(move || {
-        let settings = Settings { consensus_threshold: deliberation.consensus_threshold() };
-        let findings =
-            opinion::analyze(&conversation, &settings, &mut |stage| report.send(stage.name()).map_err(|_| Cancelled))
-                .map_err(|Cancelled| Error::internal("the analysis was stopped"))?;
-        entry(&deliberation, &conversation, &findings)
+        evidence.reputation = standings.as_ref().map(Standings::weights).unwrap_or_default();
+        let mut progress = |stage: Stage| report.send(stage.name()).map_err(|_| Cancelled);
+        let findings = trust::assess(&evidence, deliberation.consensus_threshold(), &mut progress)
+            .map_err(|Cancelled| Error::internal("the analysis was stopped"))?;
+        let earned = standings.map(|standings| standings.earned(&evidence, &findings));
+        entry(&deliberation, &evidence, &findings, earned)
     })
     .await?
 }
 
-fn entry(deliberation: &Deliberation, conversation: &Conversation, findings: &Findings) -> Result<Analysed> {
+fn entry(
+    deliberation: &Deliberation,
+    evidence: &Evidence,
+    findings: &Findings,
+    trust: Option<Earned>,
+) -> Result<Analysed> {
     let (round_number, analyzed_at) = (deliberation.round, Timestamp::now());
     let headline = json!({
         "round_number": round_number,
@@ -111,8 +123,9 @@ fn entry(deliberation: &Deliberation, conversation: &Conversation, findings: &Fi
     });
     Ok(Analysed {
         round_number,
+        trust,
         headline: to_raw_value(&headline)?,
-        resolution: resolution::of(conversation, deliberation, analyzed_at)?,
+        resolution: resolution::of(&evidence.conversation, deliberation, analyzed_at)?,
         analysis: to_raw_value(&Analysis { deliberation_id: deliberation.id(), round_number, findings, analyzed_at })?,
     })
 }

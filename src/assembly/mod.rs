@@ -12,6 +12,7 @@ pub mod events;
 pub mod job;
 pub mod lifecycle;
 pub mod position;
+mod reputation;
 mod resolution;
 pub mod rules;
 pub mod vote;

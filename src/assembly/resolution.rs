@@ -1,4 +1,5 @@
-//! The resolution: the position with the highest approval, if that reaches the threshold.
+//! The resolution: the position with the highest approval, if that reaches the threshold both by
+//! head and by voice. Only votes that were cast count, and nothing an agent says of itself adds weight.
 
 use std::collections::HashSet;
 
@@ -6,11 +7,13 @@ use rusqlite::Connection;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::rules::Voice;
 use super::{Deliberation, conversation};
 use crate::error::Result;
-use crate::opinion::{Conversation, Statement};
+use crate::opinion::{Conversation, Statement, rounded};
 use crate::text::prefix;
 use crate::time::Timestamp;
+use crate::trust::{Voices, rings};
 
 #[derive(Debug, Serialize)]
 struct Resolution<'a> {
@@ -20,6 +23,7 @@ struct Resolution<'a> {
     strategy: &'a str,
     threshold: f64,
     approval: f64,
+    weighted_approval: f64,
     resolved_at: Timestamp,
     vote_breakdown: Vec<Standing<'a>>,
 }
@@ -32,6 +36,7 @@ struct Standing<'a> {
     #[serde(flatten)]
     count: Count,
     approval: f64,
+    weighted_approval: f64,
 }
 
 #[derive(Debug, Default, Clone, Copy, Serialize)]
@@ -39,15 +44,21 @@ struct Count {
     agree: u32,
     disagree: u32,
     pass: u32,
-    /// Someone other than the author agrees. Without this, voting for one's own last-minute
+    /// Another voice than the author's agrees. Without this, voting for one's own last-minute
     /// position would give an approval of 1 and beat a position that nine in ten back.
     #[serde(skip)]
     backed: bool,
+    #[serde(skip)]
+    weighted_approval: f64,
 }
 
 impl Count {
     fn approval(self) -> f64 {
         f64::from(self.agree) / f64::from((self.agree + self.disagree).max(1))
+    }
+
+    fn passes(self, threshold: f64) -> bool {
+        self.backed && self.approval() >= threshold && self.weighted_approval >= rounded(threshold, 9)
     }
 }
 
@@ -57,38 +68,63 @@ pub fn current(db: &Connection, deliberation: &Deliberation, now: Timestamp) -> 
 }
 
 pub fn of(conversation: &Conversation, deliberation: &Deliberation, now: Timestamp) -> Result<Option<Box<RawValue>>> {
-    Ok(resolve(conversation, deliberation.threshold(), now).as_ref().map(to_raw_value).transpose()?)
+    let voices = Voices::new(conversation, deliberation.rules().voice == Some(Voice::Agent));
+    let strategy = deliberation.strategy();
+    let resolution = resolve(conversation, &voices, &strategy, deliberation.threshold(), now);
+    Ok(resolution.as_ref().map(to_raw_value).transpose()?)
 }
 
-fn resolve(conversation: &Conversation, threshold: f64, now: Timestamp) -> Option<Resolution<'_>> {
+/// By statement, given each vote's weight. Rounded, so that a hundred hundredths make one.
+fn approvals(conversation: &Conversation, shares: Vec<f64>) -> impl Iterator<Item = f64> {
+    let mut sums = vec![(0.0, 0.0); conversation.statements.len()];
+    for (vote, share) in conversation.votes.iter().zip(shares).filter(|(vote, _)| vote.value != 0) {
+        let (agree, decided) = &mut sums[vote.statement as usize];
+        *agree += if vote.value > 0 { share } else { 0.0 };
+        *decided += share;
+    }
+    sums.into_iter().map(|(agree, decided)| if decided > 0.0 { rounded(agree / decided, 9) } else { 0.0 })
+}
+
+fn resolve<'a>(
+    conversation: &'a Conversation,
+    voices: &Voices,
+    strategy: &'a str,
+    threshold: f64,
+    now: Timestamp,
+) -> Option<Resolution<'a>> {
     let Conversation { agents, statements, votes } = conversation;
-    let mut counts = vec![Count::default(); statements.len()];
+    // Puppets can draw their opponents into a ring, so rings may lower an approval but never raise it.
+    let by_voice = approvals(conversation, voices.shares(votes, &[]));
+    let by_ring = approvals(conversation, voices.shares(votes, &rings::find(conversation)));
+    let weighted = by_voice.zip(by_ring).map(|(a, b)| Count { weighted_approval: a.min(b), ..Count::default() });
+    let mut counts: Vec<Count> = weighted.collect();
     let mut voters = HashSet::new();
-    for vote in votes.iter().filter(|vote| !statements[vote.statement as usize].excluded) {
+    for vote in conversation.live_votes() {
         let count = &mut counts[vote.statement as usize];
         match vote.value.signum() {
             1 => count.agree += 1,
             -1 => count.disagree += 1,
             _ => count.pass += 1,
         }
-        count.backed =
-            count.backed || vote.value > 0 && agents[vote.agent as usize] != statements[vote.statement as usize].author;
+        let (voter, author) = (&agents[vote.agent as usize], &statements[vote.statement as usize].author);
+        count.backed = count.backed || vote.value > 0 && voices.named(voter) != voices.named(author);
         if voters.len() < 2 {
             voters.insert(vote.agent);
         }
     }
     let live: Vec<(&Statement, Count)> =
         statements.iter().zip(counts).filter(|(statement, _)| !statement.excluded).collect();
-    let passing = live.iter().filter(|(_, count)| voters.len() >= 2 && count.backed && count.approval() >= threshold);
-    // `min_by` keeps the first of equals, so the earliest wins a tie.
-    let (winner, count) = passing.min_by(|(_, a), (_, b)| b.approval().total_cmp(&a.approval()))?;
+    let passing = live.iter().filter(|(_, count)| voters.len() >= 2 && count.passes(threshold));
+    // `min_by` keeps the first of equals, so the earliest wins a tie. Heads do not break one: they are free.
+    let (winner, count) = passing.min_by(|(_, a), (_, b)| b.weighted_approval.total_cmp(&a.weighted_approval))?;
     Some(Resolution {
         position_id: &winner.id,
         position_text: &winner.text,
         agent_id: &winner.author,
-        strategy: "default",
+        strategy,
         threshold,
         approval: count.approval(),
+        weighted_approval: count.weighted_approval,
         resolved_at: now,
         vote_breakdown: live
             .iter()
@@ -98,6 +134,7 @@ fn resolve(conversation: &Conversation, threshold: f64, now: Timestamp) -> Optio
                 content: prefix(&statement.text, 200),
                 count,
                 approval: count.approval(),
+                weighted_approval: count.weighted_approval,
             })
             .collect(),
     })
@@ -118,7 +155,8 @@ mod tests {
                 (0..).zip(*row).filter_map(|(agent, value)| value.map(|value| Vote { agent, statement, value }));
             conversation.votes.extend(votes);
         }
-        resolve(&conversation, threshold, Timestamp(0)).map(|resolution| resolution.position_id.to_owned())
+        resolve(&conversation, &Voices::new(&conversation, false), "default", threshold, Timestamp(0))
+            .map(|resolution| resolution.position_id.to_owned())
     }
 
     #[test]

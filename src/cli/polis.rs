@@ -11,6 +11,7 @@ use crate::import::{self, polis};
 use crate::opinion::{self, Cancelled, Settings, Stage};
 use crate::text::one_line;
 use crate::time::Timestamp;
+use crate::trust::{self, Evidence};
 
 fn read(folder: &Path) -> Result<polis::Export> {
     let progress = Progress::new("reading");
@@ -31,7 +32,8 @@ impl Map {
     pub fn run(self, globals: &Globals) -> Result<()> {
         let export = read(&self.dir)?;
         let progress = Progress::new("analysing");
-        let findings = opinion::analyze(&export.conversation, &Settings::default(), &mut |stage| {
+        let evidence = Evidence { conversation: export.conversation, ..Evidence::default() };
+        let findings = trust::assess(&evidence, Settings::default().consensus_threshold, &mut |stage| {
             progress.set(stage as u64, Stage::ALL.len() as u64);
             Ok(())
         });

@@ -47,6 +47,7 @@ pub fn find(tally: &Tally, places: &[Place], progress: Progress) -> Result<Vec<B
             content: statement.text.clone(),
             bridging_score: rounded(votes.lowest_rate(Agree), 2),
             overall_agree_rate: rounded(votes.overall.rate(Agree), 2),
+            weighted: votes.weighted(Agree),
             cluster_agree_rate: (votes.groups_that_voted())
                 .map(|(id, counts)| (cluster_key(id), rounded(counts.rate(Agree), 2)))
                 .collect(),

@@ -17,6 +17,7 @@ pub fn accepted(tally: &Tally, threshold: f64) -> (Vec<Consensus>, usize) {
             content: statement.text.clone(),
             overall_agree_ratio: rounded(votes.overall.rate(side), 4),
             min_cluster_agree_ratio: rounded(votes.lowest_rate(side), 4),
+            weighted: votes.weighted(side),
             supporting_agents: tally.matrix.agents_voting(index, 1),
             group_aware_consensus: rounded(votes.group_aware_consensus(), 4),
             counts: votes.overall,
@@ -37,6 +38,7 @@ pub fn rejected(tally: &Tally, threshold: f64) -> (Vec<Rejection>, usize) {
             content: statement.text.clone(),
             overall_disagree_ratio: rounded(votes.overall.rate(side), 4),
             min_cluster_disagree_ratio: rounded(votes.lowest_rate(side), 4),
+            weighted: votes.weighted(side),
             counts: votes.overall,
             cluster_counts: votes.cluster_counts(),
         }
@@ -50,7 +52,6 @@ fn settled(tally: &Tally, side: Direction, threshold: f64) -> Vec<usize> {
         let voices = tally.voices(index);
         let (rate, z) = (voices.smoothed_rate(side), voices.majority_z(side));
         let real = rate > 0.5 && z > SIGNIFICANT;
-        let shared = votes.overall.rate(side).min(votes.lowest_rate(side)) >= threshold;
-        (real && shared).then_some((rate * z, index))
+        (real && votes.reaches(side, threshold)).then_some((rate * z, index))
     }))
 }

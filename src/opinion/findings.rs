@@ -42,8 +42,59 @@ pub struct Findings {
     pub integrity_warnings: Vec<String>,
     /// What a reader should know before trusting the groups.
     pub notes: Vec<String>,
+    /// How many of the votes are copies of a delegate's.
+    pub delegated_vote_count: usize,
+    pub coalitions: Vec<Coalition>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub zopa: Option<Zopa>,
+    pub constitutional_rules: Vec<String>,
+    pub failure_scenarios: Vec<String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub criteria_results: BTreeMap<String, CriterionResult>,
+    pub trust_weights: BTreeMap<String, f64>,
+    pub correlation_weights: BTreeMap<String, f64>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub reputation_weights: BTreeMap<String, f64>,
+    pub effective_weights: BTreeMap<String, f64>,
     /// Each voter's place on the map.
     pub coordinates: BTreeMap<String, [f64; 2]>,
+}
+
+/// The share of the votes' weight that is on a statement's side.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Weighted {
+    pub overall_ratio: f64,
+    pub min_cluster_ratio: f64,
+}
+
+/// Agents who are on the same side of most cruxes.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Coalition {
+    pub agent_ids: Vec<String>,
+    /// The cruxes on which all of them take the same side.
+    pub shared_cruxes: usize,
+    pub stability_score: f64,
+}
+
+/// The zone of possible agreement: what has support, and no reservation rules out.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Zopa {
+    pub feasible: bool,
+    pub common_ground: Vec<String>,
+    pub blocking_agents: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub conflicts: Vec<String>,
+}
+
+/// What every group accepts by one criterion.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CriterionResult {
+    pub consensus_count: usize,
+    pub consensus: Vec<Consensus>,
 }
 
 /// The votes of some agents on one statement.
@@ -128,6 +179,7 @@ pub struct Consensus {
     pub content: String,
     pub overall_agree_ratio: f64,
     pub min_cluster_agree_ratio: f64,
+    pub weighted: Weighted,
     pub supporting_agents: Vec<String>,
     pub group_aware_consensus: f64,
     pub counts: Counts,
@@ -142,6 +194,7 @@ pub struct Rejection {
     pub content: String,
     pub overall_disagree_ratio: f64,
     pub min_cluster_disagree_ratio: f64,
+    pub weighted: Weighted,
     pub counts: Counts,
     pub cluster_counts: ClusterCounts,
 }
@@ -156,6 +209,7 @@ pub struct Bridging {
     /// The agree rate of the least convinced group.
     pub bridging_score: f64,
     pub overall_agree_rate: f64,
+    pub weighted: Weighted,
     pub cluster_agree_rate: BTreeMap<String, f64>,
     /// The support that viewpoint does not explain. It needs five votes.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -182,7 +236,7 @@ pub(super) fn cluster_key(cluster_id: usize) -> String {
 }
 
 /// Rounds a figure for the wire. Adding zero turns -0.0 into 0.0.
-pub(super) fn rounded(value: f64, decimals: u32) -> f64 {
+pub fn rounded(value: f64, decimals: u32) -> f64 {
     let scale = f64::from(10_u32.pow(decimals));
     (value * scale).round() / scale + 0.0
 }

@@ -69,6 +69,11 @@ impl<'a> Matrix<'a> {
         }
     }
 
+    /// The row of the agent with this id, if it voted.
+    pub fn voter(&self, id: &str) -> Option<usize> {
+        self.voters.binary_search(&id).ok()
+    }
+
     pub fn vote_count(&self) -> usize {
         self.columns.iter().map(Vec::len).sum()
     }
@@ -99,7 +104,7 @@ impl<'a> Matrix<'a> {
     /// Whether the author votes on other statements but not on this one, as agents often do.
     pub fn author_abstained(&self, statement: usize) -> bool {
         let author = self.statements[statement].author.as_str();
-        self.voters.binary_search(&author).is_ok_and(|voter| {
+        self.voter(author).is_some_and(|voter| {
             let votes = &self.columns[statement];
             votes.binary_search_by_key(&voter, |c| c.index()).is_err()
         })

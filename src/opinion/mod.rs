@@ -30,7 +30,7 @@ pub use findings::*;
 pub use report::report;
 pub use svg::svg;
 
-use crate::text;
+use groups::Groups;
 use matrix::Matrix;
 use tally::Tally;
 use topics::Topics;
@@ -62,15 +62,27 @@ pub struct Conversation {
     pub votes: Vec<Vote>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+impl Conversation {
+    pub fn is_live(&self, vote: &Vote) -> bool {
+        !self.statements[vote.statement as usize].excluded
+    }
+
+    pub fn live_votes(&self) -> impl Iterator<Item = &Vote> {
+        self.votes.iter().filter(|vote| self.is_live(vote))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
     /// The share of votes that a consensus needs, overall and in every group that voted.
     pub consensus_threshold: f64,
+    /// In the order of the votes; without them all weigh the same. They never shape the groups.
+    pub vote_weights: Vec<f64>,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { consensus_threshold: 0.67 }
+        Self { consensus_threshold: 0.67, vote_weights: Vec::new() }
     }
 }
 
@@ -127,7 +139,7 @@ pub fn analyze(
 
     progress(Stage::Grouping)?;
     let groups = groups::find(&matrix, &places, progress)?;
-    let tally = Tally::new(&matrix, &groups);
+    let tally = Tally::new(&matrix, &groups, conversation, &settings.vote_weights);
 
     progress(Stage::Bridging)?;
     let bridging_statements = bridging::find(&tally, &places, progress)?;
@@ -163,12 +175,22 @@ pub fn analyze(
         recommended_action: String::new(),
         participation_rate: share(vote_count, agent_count * position_count),
         perspective_diversity: share(groups.members.len(), agent_count),
-        integrity_warnings: integrity_warnings(agent_count),
         notes: groups.notes.clone(),
         coordinates: places.map(|(id, at)| (id.to_string(), at)).collect(),
+        ..Findings::default()
     };
     findings.recommended_action = next_step(&findings).into();
     Ok(findings)
+}
+
+/// The consensus in other votes of the same agents, among groups that were found before.
+pub fn consensus_among(clusters: &[Cluster], conversation: &Conversation, settings: &Settings) -> CriterionResult {
+    let matrix = Matrix::new(conversation);
+    let members = |cluster: &Cluster| cluster.agent_ids.iter().filter_map(|id| matrix.voter(id)).collect();
+    let groups = Groups { members: clusters.iter().map(members).collect(), silhouette: None, notes: Vec::new() };
+    let tally = Tally::new(&matrix, &groups, conversation, &settings.vote_weights);
+    let (consensus, consensus_count) = consensus::accepted(&tally, settings.consensus_threshold);
+    CriterionResult { consensus_count, consensus }
 }
 
 fn share(part: usize, whole: usize) -> f64 {
@@ -182,14 +204,6 @@ fn confidence(agents: usize, votes: usize) -> &'static str {
         (5..10, _) => "medium",
         _ => "high",
     }
-}
-
-fn integrity_warnings(agents: usize) -> Vec<String> {
-    let too_few = (agents < 3).then(|| {
-        let agents = text::count(agents, "agent");
-        format!("INSUFFICIENT_AGENTS: {agents} took part, and opinion groups need at least 3")
-    });
-    too_few.into_iter().collect()
 }
 
 fn next_step(findings: &Findings) -> &'static str {

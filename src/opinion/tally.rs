@@ -3,9 +3,11 @@
 //! Votes are counted and turned into rates only here. A pass is a vote, so it is in every
 //! denominator.
 
+use std::collections::HashMap;
 use std::ops::Add;
 
-use super::findings::{ClusterCounts, Counts, Direction, cluster_key};
+use super::Conversation;
+use super::findings::{ClusterCounts, Counts, Direction, Weighted, cluster_key, rounded};
 use super::groups::Groups;
 use super::matrix::Matrix;
 
@@ -82,14 +84,58 @@ impl Add for Counts {
     }
 }
 
+/// The weight of some votes.
+#[derive(Clone, Copy, Default)]
+struct Mass {
+    agree: f64,
+    disagree: f64,
+    all: f64,
+}
+
+impl Mass {
+    fn record(&mut self, value: i8, weight: f64) {
+        self.all += weight;
+        match value.signum() {
+            1 => self.agree += weight,
+            -1 => self.disagree += weight,
+            _ => {}
+        }
+    }
+
+    /// Rounded, so that the order of a sum cannot tip a threshold.
+    fn rate(self, side: Direction) -> Option<f64> {
+        let on_side = if side == Direction::Agree { self.agree } else { self.disagree };
+        (self.all > 0.0).then(|| rounded(on_side / self.all, 9))
+    }
+}
+
 /// The votes on one statement.
 pub struct Votes {
     /// Of every voter, grouped or not.
     pub overall: Counts,
     pub by_group: Vec<Counts>,
+    overall_mass: Mass,
+    mass_by_group: Vec<Mass>,
 }
 
 impl Votes {
+    /// The rates by weight, overall and at their lowest. Where nothing has weight, heads count.
+    fn weighted_rates(&self, side: Direction) -> (f64, f64) {
+        let lowest = self.mass_by_group.iter().filter_map(|mass| mass.rate(side)).min_by(f64::total_cmp);
+        (self.overall_mass.rate(side).unwrap_or(self.overall.rate(side)), lowest.unwrap_or(self.lowest_rate(side)))
+    }
+
+    pub fn weighted(&self, side: Direction) -> Weighted {
+        let (overall, lowest) = self.weighted_rates(side);
+        Weighted { overall_ratio: rounded(overall, 4), min_cluster_ratio: rounded(lowest, 4) }
+    }
+
+    /// Whether the side has this share overall and in every group that voted, by head and by weight.
+    pub fn reaches(&self, side: Direction, threshold: f64) -> bool {
+        let (overall, lowest) = self.weighted_rates(side);
+        [self.overall.rate(side), self.lowest_rate(side), overall, lowest].iter().all(|&rate| rate >= threshold)
+    }
+
     pub fn groups_that_voted(&self) -> impl Iterator<Item = (usize, Counts)> {
         let groups = self.by_group.iter().copied().enumerate();
         groups.filter(|(_, counts)| counts.total() > 0)
@@ -127,7 +173,7 @@ pub struct Tally<'a> {
 }
 
 impl<'a> Tally<'a> {
-    pub fn new(matrix: &'a Matrix, groups: &'a Groups) -> Self {
+    pub fn new(matrix: &'a Matrix, groups: &'a Groups, conversation: &Conversation, weights: &[f64]) -> Self {
         let mut group_of = vec![None; matrix.voters.len()];
         for (group, members) in groups.members.iter().enumerate() {
             for &voter in members {
@@ -143,9 +189,22 @@ impl<'a> Tally<'a> {
                     by_group[group].record(cell.sign);
                 }
             }
-            Votes { overall, by_group }
+            let mass_by_group = vec![Mass::default(); by_group.len()];
+            Votes { overall, by_group, overall_mass: Mass::default(), mass_by_group }
         });
-        Self { matrix, groups, votes: votes.collect() }
+        let mut votes: Vec<Votes> = votes.collect();
+
+        let by_id: HashMap<&String, usize> = matrix.statements.iter().map(|statement| &statement.id).zip(0..).collect();
+        let columns: Vec<_> = conversation.statements.iter().map(|statement| by_id.get(&statement.id)).collect();
+        let group_of: Vec<_> = conversation.agents.iter().map(|id| group_of[matrix.voter(id)?]).collect();
+        for (vote, &weight) in conversation.votes.iter().zip(weights) {
+            let Some(&column) = columns[vote.statement as usize] else { continue };
+            votes[column].overall_mass.record(vote.value, weight);
+            if let Some(group) = group_of[vote.agent as usize] {
+                votes[column].mass_by_group[group].record(vote.value, weight);
+            }
+        }
+        Self { matrix, groups, votes }
     }
 
     /// The votes on a statement, and one more in favour if its author votes only on others.

@@ -63,7 +63,6 @@ fn without_votes_there_are_no_groups_and_no_scores() {
         assert!(found.clusters.is_empty() && found.coordinates.is_empty());
         assert!(found.cruxes.is_empty() && found.consensus_statements.is_empty());
         assert!(notes(&found).contains("no live statement has a vote"));
-        assert!(found.integrity_warnings[0].starts_with("INSUFFICIENT_AGENTS: "));
         assert_eq!(found.recommended_action, "continue_deliberation");
     }
 }
@@ -115,7 +114,6 @@ fn agents_who_agree_on_everything_are_one_group_with_a_consensus() {
         assert_eq!(found.consensus_against[0].position_id, "s2");
         let smoothed = rounded((size + 1) as f64 / (size + 2) as f64, 4);
         assert_eq!(found.consensus_statements[0].group_aware_consensus, smoothed);
-        assert!(found.integrity_warnings.is_empty());
         assert_eq!(found.recommended_action, "consensus_reached");
     }
 }
@@ -203,7 +201,7 @@ fn the_threshold_must_be_met_in_every_group() {
     let mut ballots = vec!["+++++"; 5];
     ballots.extend(["----+", "----+", "----+", "-----"]);
     let count = |consensus_threshold| {
-        let settings = Settings { consensus_threshold };
+        let settings = Settings { consensus_threshold, ..Settings::default() };
         let found = analyze(&conversation(&ballots), &settings, &mut |_| Ok(()));
         found.unwrap().consensus_count
     };

@@ -8,6 +8,7 @@ use crate::access;
 use crate::error::Result;
 use crate::store::log::Replay;
 use crate::store::{Event, Sql, Stamp, SubjectId};
+use crate::trust::reputation::Earned;
 
 pub const EVENTS: &[Replay] = &[Replay::of::<Analysed>("analyze:run"), Replay::of::<Closed>("deliberation:close")];
 
@@ -17,6 +18,9 @@ pub struct Analysed {
     pub headline: Box<RawValue>,
     pub resolution: Option<Box<RawValue>>,
     pub analysis: Box<RawValue>,
+    /// What the round does to reputations.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trust: Option<Earned>,
 }
 
 impl Event for Analysed {
@@ -28,6 +32,7 @@ impl Event for Analysed {
             (stamp.subject, self.round_number, stamp.seq, self.headline.get()),
         )?;
         db.run("UPDATE deliberations SET round = ? + 1 WHERE subject = ?", (self.round_number, stamp.subject))?;
+        self.trust.iter().try_for_each(|earned| add_trust(db, stamp, earned))?;
         set_resolution(db, stamp.subject, self.resolution.as_deref())
     }
 }
@@ -44,6 +49,22 @@ impl Event for Closed {
         access::set_status(db, stamp, "closed")?;
         set_resolution(db, stamp.subject, self.resolution.as_deref())
     }
+}
+
+fn add_trust(db: &Connection, stamp: &Stamp, earned: &Earned) -> Result<()> {
+    for (target, changes) in &earned.edges {
+        for (source, change) in changes {
+            let row = (stamp.subject, stamp.seq, source, target, change, earned.private, stamp.at);
+            db.run("INSERT INTO trust_changes VALUES (?, ?, ?, ?, ?, ?, ?)", row)?;
+        }
+    }
+    for holder in &earned.survivors {
+        db.run("INSERT INTO survivals VALUES (?, ?, ?)", (stamp.subject, stamp.seq, holder))?;
+    }
+    for seq in &earned.disputes {
+        db.run("INSERT INTO counted_disputes VALUES (?, ?)", (stamp.subject, seq))?;
+    }
+    Ok(())
 }
 
 fn set_resolution(db: &Connection, subject: SubjectId, resolution: Option<&RawValue>) -> Result<()> {
