@@ -202,3 +202,16 @@ fn context(stored: Value, agent: &str) -> Value {
     }
     context
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_edited_result_gives_the_fields_that_can_be_read() {
+        let edited = json!({"cruxes": "none", "effective_weights": {"a": 0.5}, "compromise_proposal": "Meet halfway."});
+        let read = context(edited, "a");
+        assert_eq!([&read["relevant_cruxes"], &read["effective_weight"]], [&json!([]), &json!(0.5)]);
+        assert_eq!(read["compromise_proposal"], "Meet halfway.");
+    }
+}
