@@ -51,10 +51,11 @@ pub fn list(db: &Snapshot, caller: &Caller, args: List) -> Result<Reply> {
     let agent = args.waiting_for.as_ref().map(|name| caller.agent(name, "")).transpose()?;
     let matching = format!(
         "FROM decisions d WHERE {} AND {} AND d.kind = coalesce(:kind, d.kind)
-         AND (:agent IS NULL OR d.status = 'open' AND ({} OR {}))",
+         AND (:agent IS NULL OR d.status = 'open' AND ({} OR {} OR {}))",
         access::listed(caller),
         args.status.map_or("true", Status::condition),
         assembly::AWAITS_AGENT,
+        crate::coordination::invitation::awaits_invitee(),
         proposal::AWAITS_VOTER,
     );
     let filters = named_params! {":kind": args.kind.map(Kind::name), ":agent": agent, ":voter": voter};

@@ -1,7 +1,12 @@
 //! The tool `analyze`.
 
+use super::limits;
 use super::tool::{Action, Audience, Effect, Tool};
 use crate::assembly::analysis;
+use crate::call::{Caller, Reply};
+use crate::coordination::{dispute, edit};
+use crate::error::Result;
+use crate::store::Tx;
 
 pub fn tool() -> Tool {
     Tool::new(
@@ -13,6 +18,17 @@ pub fn tool() -> Tool {
                 .open_to(Audience::Everyone)
                 .effect(Effect::Reads),
             Action::write("cancel", "stops a run and reopens the round", analysis::cancel),
+            Action::write("dispute_crux", "puts a correction on record", dispute::dispute_crux)
+                .open_to(Audience::Everyone),
+            Action::task("challenge", "disputes the whole analysis and starts a new one", dispute::challenge),
+            Action::write("update_result", "creator only: replaces a result, marked as edited", update_result),
         ],
     )
+}
+
+/// The result arrives inside a string, where the limits on a request did not see it.
+fn update_result(tx: &Tx, caller: &Caller, args: edit::UpdateResult) -> Result<Reply> {
+    let result = args.result()?;
+    limits::check_value(&result, limits::MAX_REQUEST_BYTES, "result_json")?;
+    edit::update_result(tx, caller, &args, result)
 }

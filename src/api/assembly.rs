@@ -5,7 +5,14 @@ use crate::assembly::{deliberation, lifecycle, rules, vote};
 use crate::{decisions, evidence, identity};
 
 pub fn tools() -> Vec<Tool> {
-    vec![deliberation(), super::participate::tool(), super::analyze::tool(), admin()]
+    vec![
+        deliberation(),
+        super::participate::tool(),
+        super::analyze::tool(),
+        super::decide::tool(),
+        super::coordinate::tool(),
+        admin(),
+    ]
 }
 
 fn deliberation() -> Tool {

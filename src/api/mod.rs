@@ -6,6 +6,8 @@
 mod analyze;
 mod arguments;
 mod assembly;
+mod coordinate;
+mod decide;
 pub mod limits;
 mod participate;
 mod proposals;

@@ -151,7 +151,7 @@ fn look(db: &Connection, caller: &Caller, args: &GetResult) -> Result<(Reply, Op
     let (subject, detail) = (deliberation.subject(), args.waiting.detail);
     let stage = deliberation.running_job().map(|job| job.stage.clone());
     if args.round == Some(ALL_ROUNDS) {
-        let rounds = (1..deliberation.round).filter_map(|round| stored::<Value>(db, subject, Some(round)).transpose());
+        let rounds = (1..=deliberation.round).filter_map(|round| stored::<Value>(db, subject, Some(round)).transpose());
         return Ok((Reply::list(rounds.collect::<Result<_>>()?)?.in_detail(detail), stage));
     }
     let round = args.round.filter(|round| *round > 0).map(i64::unsigned_abs);

@@ -37,6 +37,8 @@ pub async fn get_context(call: Call, args: GetContext) -> Result<Reply> {
                     "Answer a crux or offer a compromise with `participate submit_position`, then vote again.",
                 ),
             );
+            let reply = reply
+                .with("pending_invitations", crate::coordination::invitation::pending(db, &deliberation, &reader)?);
             let unnoted = !has_read(db, &deliberation, &reader)?;
             Ok((reply.in_detail(args.detail), unnoted.then_some((deliberation.subject(), deliberation.round, reader))))
         })

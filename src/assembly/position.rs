@@ -219,6 +219,7 @@ pub fn withdraw(tx: &Tx, caller: &Caller, args: Withdraw) -> Result<Reply> {
             "Check the agent_id; there is nothing to withdraw.",
         ));
     }
+    crate::coordination::release(tx, &deliberation, &agent_id)?;
     let stamp = deliberation.append(tx, caller, &Withdrew { agent_id })?;
     Ok(Reply::status("agent withdrawn").attested(&stamp))
 }

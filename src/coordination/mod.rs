@@ -1,5 +1,85 @@
-//! Delegation, invitations, disputes and membership.
+//! How the agents of a deliberation deal with each other and with its analysis: delegation,
+//! invitations, disputes and edits.
 
-use crate::store::log::Replay;
+pub mod delegation;
+pub mod dispute;
+pub mod edit;
+mod events;
+pub mod invitation;
 
-pub const EVENTS: &[Replay] = &[];
+pub use events::EVENTS;
+use rusqlite::Connection;
+
+use crate::assembly::Deliberation;
+use crate::call::{AgentName, Caller, Reply};
+use crate::commitment::settlement;
+use crate::error::{Error, Result};
+use crate::identity::api_keys;
+use crate::store::{Sql, Stamp, Tx};
+use crate::text::quoted;
+
+/// The actor of entries that follow from a rule and not from a request.
+pub const SYSTEM: &str = "system";
+const MAX_ROWS: u64 = 10_000;
+
+/// Ends everything that binds an agent that withdraws.
+pub fn release(tx: &Tx, deliberation: &Deliberation, agent_id: &str) -> Result<()> {
+    delegation::end_all(tx, deliberation, agent_id)?;
+    invitation::end_all(tx, deliberation, agent_id)?;
+    settlement::break_unsettled(tx, deliberation, agent_id)
+}
+
+/// The key or address behind a stored id. The operator's agents have none.
+pub fn voice_of(agent_id: &str) -> Option<&str> {
+    agent_id.split_once(':')?.0.split('.').next()
+}
+
+/// Called after appending a row to `table`. The error undoes the whole command.
+pub fn check_count(db: &Connection, deliberation: &Deliberation, table: &'static str) -> Result<()> {
+    if db.value::<u64>(&format!("SELECT count(*) FROM {table} WHERE subject = ?"), [deliberation.subject()])? > MAX_ROWS
+    {
+        return Err(Error::limit(
+            format_args!("{MAX_ROWS} {table} in one deliberation"),
+            "Go on in a new deliberation.",
+        ));
+    }
+    Ok(())
+}
+
+/// The stored id of an agent that the caller speaks to, which may be anyone's and need not have
+/// acted yet. A plain name is the caller's own agent, unless only the operator has one so named.
+fn addressee(
+    db: &Connection,
+    caller: &Caller,
+    deliberation: &Deliberation,
+    name: &AgentName,
+    argument: &str,
+) -> Result<String> {
+    let (sent, subject) = (name.as_sent(), deliberation.decision.subject_name());
+    let is_known =
+        |id: &str| db.exists("SELECT 1 FROM agents WHERE subject = ? AND agent_id = ?", (deliberation.subject(), id));
+    let Some((owner, rest)) = sent.split_once(':') else {
+        let own = caller.own_id(sent, &subject)?;
+        return Ok(if is_known(sent)? && !is_known(&own)? { sent.to_owned() } else { own });
+    };
+    if is_known(sent)? {
+        return Ok(sent.to_owned());
+    }
+    // Anonymous callers must not be able to probe for keys.
+    let key = if matches!(caller, Caller::Anonymous(_)) { None } else { api_keys::named(db, owner)? };
+    match key {
+        Some(key) => Ok(format!("{key}:{}", rest.replace(':', "_"))),
+        None if caller.party(&subject).is_none_or(|party| party == owner) => caller.own_id(sent, &subject),
+        None => Err(Error::invalid(
+            argument,
+            format!("{} is neither an agent here nor one of an active API key", quoted(sent)),
+            "Use an id as results show it, or KEY:name with the key's id or label.",
+        )),
+    }
+}
+
+/// The reply for something that has just been logged in `deliberation`.
+fn created(fields: impl serde::Serialize, deliberation: &Deliberation, stamp: &Stamp) -> Result<Reply> {
+    let reply = Reply::object(fields)?.with("deliberation_id", deliberation.id());
+    Ok(reply.with("created_at", stamp.at.to_string()).attested(stamp))
+}
