@@ -206,11 +206,25 @@ fn delegated_votes_are_in_the_analysis_but_not_in_the_resolution() {
     room.vote("for", &position, 1);
     room.vote("against", &position, -1);
     for from in ["d1", "d2", "d3"] {
-        let delegate = "INSERT INTO delegations (subject, from_agent, to_agent, seq) SELECT subject, ?, 'for', 0 FROM deliberations";
-        home.database().execute(delegate, [from]).unwrap();
+        room.call("coordinate delegate", json!({"from_agent": from, "to_agent": "for"}));
     }
     let analysis = room.analyze();
     assert_eq!([&analysis["vote_count"], &analysis["delegated_vote_count"]], [5, 3]);
     assert_eq!([&room.get()["resolution"], &room.get()["vote_count"]], [&Value::Null, &json!(2)]);
     assert_eq!(edge_sum(&home), 1.0);
+}
+
+#[test]
+fn a_dispute_is_reported_in_every_round_and_counted_in_one() {
+    let home = Home::new();
+    let server = home.stdio();
+    let room = Room::create(&server, json!({}));
+    stage_a_crux(&room, "star");
+    room.analyze();
+    room.call("analyze dispute_crux", json!({"agent_id": "foe1", "crux_claim": "Use SQLite.", "correction": "Vague."}));
+    for sum in [5.5, 8.5] {
+        assert_eq!(warnings(&room.analyze(), "DISPUTED"), ["DISPUTED: foe1 disputes \"Use SQLite.\": Vague."]);
+        assert_eq!(edge_sum(&home), sum);
+    }
+    home.audit();
 }
