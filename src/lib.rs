@@ -37,3 +37,4 @@ mod record;
 mod tally;
 mod text;
 mod time;
+mod trust;
