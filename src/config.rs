@@ -8,6 +8,8 @@ use std::str::FromStr;
 use zeroize::Zeroizing;
 
 use crate::error::{Error, Result};
+use crate::record::credential::Issuers;
+use crate::record::signed::EnvelopeMode;
 
 pub type Secret = Zeroizing<String>;
 
@@ -28,6 +30,8 @@ pub struct Config {
     pub offline: bool,
     /// Blackboard writes a minute on one proposal; 0 is no limit.
     pub proposal_rate: u64,
+    pub envelope_mode: EnvelopeMode,
+    pub issuers: Issuers,
     /// Whether callers with no token are served, as anonymous.
     pub public: bool,
     /// Calls a minute for each key or anonymous address, if not the default.
@@ -47,6 +51,8 @@ impl Config {
         };
         config.data_key = config.secret("GEMOT_DATA_KEY").or_else(|| config.secret("QUORUM_DATA_KEY"));
         config.api_secret = config.secret("GEMOT_API_SECRET");
+        config.envelope_mode = EnvelopeMode::parse(config.variable("GEMOT_ENVELOPE_MODE"))?;
+        config.issuers = Issuers::parse(config.variable("GEMOT_TRUSTED_ISSUERS"))?;
         config.offline = config.flag("GEMOT_OFFLINE");
         config.proposal_rate = config.number("QUORUM_PROPOSAL_RATE")?.unwrap_or(120);
         config.rate = config.number("GEMOT_RATE_PER_MIN")?;

@@ -29,6 +29,7 @@ mod quotas;
 mod store;
 
 // Rules: values in, values out.
+mod clean;
 mod error;
 mod opinion;
 mod record;

@@ -1,17 +1,18 @@
 //! The tool `participate`.
 
 use super::tool::{Action, Audience, Effect, Tool};
-use crate::assembly::{context, position, vote};
+use crate::assembly::{context, position, submission, vote};
+use crate::signing::keys;
 
 pub fn tool() -> Tool {
     Tool::new(
         "participate",
         "Act as an agent in a deliberation: state positions, read the others', and vote on each.",
         vec![
-            Action::write(
+            Action::task(
                 "submit_position",
                 "several are allowed. From round 2, call get_context first",
-                position::submit,
+                submission::submit,
             )
             .open_to(Audience::Everyone),
             Action::write("publish_position", "shows a draft to the others", position::publish)
@@ -36,6 +37,11 @@ pub fn tool() -> Tool {
             .open_to(Audience::Everyone),
             Action::write("withdraw", "takes back all of the agent's positions and votes", position::withdraw)
                 .open_to(Audience::Everyone)
+                .effect(Effect::Removes),
+            Action::write("register_key", "sets the key that checks the agent's signatures", keys::register)
+                .open_to(Audience::Known),
+            Action::write("revoke_key", "retires that key", keys::revoke)
+                .open_to(Audience::Known)
                 .effect(Effect::Removes),
         ],
     )

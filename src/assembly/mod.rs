@@ -11,9 +11,11 @@ pub mod deliberation;
 pub mod events;
 pub mod job;
 pub mod lifecycle;
+mod motion;
 pub mod position;
 mod resolution;
 pub mod rules;
+pub mod submission;
 pub mod vote;
 
 pub use analysis::{Analysis, analysis_decisions};

@@ -77,13 +77,19 @@ fn check(file: &Path, expected: &Expectations) -> Result<Verified, Failure> {
 }
 
 pub fn describe(verified: &Verified) -> String {
-    let Verified { subject, entries, withheld, key_pinned, public_key, decision } = verified;
+    let Verified { subject, entries, withheld, key_pinned, public_key, decision, agents } = verified;
     let signer = if *key_pinned {
         format!("{}, the key given", public_key.origin())
     } else {
         format!("{}, not confirmed: anyone can make a key, so pass the server's with --key", public_key.origin())
     };
     let counted = if decision.recounted { "recounted from the ballots" } else { "as the server recorded it" };
+    let signed = format!(
+        "{} and {} checked; {} of a text as it was before cleaning",
+        count(agents.signatures, "signature"),
+        count(agents.credentials, "credential"),
+        agents.signed_before_cleaning
+    );
     let lines = [
         ("subject", Some(subject.clone())),
         ("question", decision.question.clone()),
@@ -93,6 +99,7 @@ pub fn describe(verified: &Verified) -> String {
         ("leaders", decision.co_winners.as_ref().map(|leaders| leaders.join(", "))),
         ("count", (decision.recounted || decision.outcome.is_some()).then(|| counted.to_owned())),
         ("record", Some(format!("{}, {withheld} withheld", count(*entries, "entry")))),
+        ("agents", (agents.signatures > 0).then_some(signed)),
         ("signer", Some(signer)),
     ];
     let shown = lines.into_iter().filter_map(|(label, text)| Some(format!("  {label:9} {}", clip(&text?, 600))));

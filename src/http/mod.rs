@@ -1,6 +1,7 @@
 //! The HTTP server: MCP, and a few plain routes.
 
 mod auth;
+mod envelope;
 mod failure;
 mod hosts;
 mod routes;

@@ -14,7 +14,7 @@ use futures_util::StreamExt;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 
-use super::Site;
+use super::{Site, envelope};
 use crate::api::Toolbox;
 use crate::api::limits::{self, MAX_REQUEST_BYTES};
 use crate::app::App;
@@ -51,6 +51,9 @@ pub async fn post(
         Ok(frame) => frame,
         Err(refusal) => return Ok((StatusCode::BAD_REQUEST, Json(refusal)).into_response()),
     };
+    if let Err(error) = envelope::check(&site.app, &caller, &parts, &body).await {
+        return Ok(envelope::refusal(error));
+    }
     let accepted =
         parts.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
     let takes_stream =

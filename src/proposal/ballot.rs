@@ -8,7 +8,9 @@ use super::{Proposal, ProposalId, ownership};
 use crate::call::{Caller, Reply};
 use crate::error::{Error, Result};
 use crate::record::proposal::Cast;
-use crate::store::{Sql, Tx};
+use crate::record::signed::Message;
+use crate::signing::ballots;
+use crate::store::{Sql, Tx, log};
 use crate::tally::{Ballot, BallotError};
 use crate::text::{excerpt, quoted};
 
@@ -24,6 +26,8 @@ pub struct Vote {
     reasoning: Option<String>,
     /// The voter's token, if the proposal issued them
     token: Option<String>,
+    /// Ed25519, in base64
+    signature: Option<String>,
 }
 
 pub fn vote(tx: &Tx, caller: &Caller, args: Vote) -> Result<Reply> {
@@ -49,7 +53,21 @@ pub fn vote(tx: &Tx, caller: &Caller, args: Vote) -> Result<Reply> {
         Error::invalid("vote", error.to_string(), remedy)
     })?;
 
-    let cast = Cast { voter, value: ballot.to_json(&options), reasoning: args.reasoning };
+    let author = ballots::author(tx, subject, &voter)?;
+    let authorship = author.check(args.signature.as_deref(), || {
+        Message::ballot(&voter, log::entry(tx, subject, 0)?.id, &args.value).map_err(|error| {
+            Error::invalid("vote", format!("the value has no canonical form: {error}"), "Use ordinary numbers.")
+        })
+    })?;
+    let cast = Cast {
+        unsigned: author.neglected(&authorship),
+        voter,
+        value: ballot.to_json(&options),
+        reasoning: args.reasoning,
+        signature: authorship.signature,
+        public_key: authorship.public_key,
+        value_as_sent: authorship.signature.map(|_| args.value),
+    };
     let stamp = proposal.append(tx, caller, &cast)?;
     let next = match proposal.voter_count - proposal.votes_cast - 1 {
         0 => "Everyone has voted: call `resolve`.".to_owned(),

@@ -44,7 +44,7 @@ impl Event for Proposed {
                 (stamp.subject, voter, self.voter_owners.get(voter)),
             )?;
         }
-        Ok(())
+        crate::signing::ballots::pin(db, stamp.subject, self)
     }
 }
 

@@ -1,6 +1,6 @@
 //! `propose`: checks the terms, and opens the proposal.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use rusqlite::Connection;
@@ -14,7 +14,8 @@ use crate::access::{Kind, Visibility};
 use crate::assembly::{Deliberation, DeliberationId, analysis};
 use crate::call::{Caller, MAX_TEXT, Reply};
 use crate::error::{Error, Result};
-use crate::record::proposal::{Proposed, RULES_VERSION, Wrote};
+use crate::record::proposal::{Policy, Proposed, RULES_VERSION, Wrote};
+use crate::signing::ballots;
 use crate::store::{Sql, Tx};
 use crate::tally::{MAX_OPTIONS, Rule};
 use crate::telemetry::account;
@@ -64,6 +65,8 @@ pub struct Propose {
     reference: Option<String>,
     /// Link it, and start the blackboard with its analysis
     deliberation_id: Option<String>,
+    /// For ballots. Default none
+    signature_policy: Option<Policy>,
     visibility: Option<Visibility>,
     /// API keys, by label or id, that may see it when private
     #[schemars(length(max = 1000))]
@@ -80,11 +83,13 @@ pub fn propose(tx: &Tx, caller: &Caller, args: Propose) -> Result<Reply> {
     let voters = distinct("voters", args.voters)?;
     let voter_owners = ownership::owners(tx, &voters)?;
     let asked = crate::identity::sharing(tx, caller, &subject, args.visibility, args.members)?;
-    let terms = Proposed {
+    let mut terms = Proposed {
         rules: RULES_VERSION,
         proposal_id: id,
         sharing: ownership::sharing(tx, asked, &voter_owners, source.as_ref())?,
         voter_owners,
+        signature_policy: args.signature_policy,
+        voter_keys: BTreeMap::new(),
         name,
         namespace,
         question: args.question,
@@ -102,6 +107,7 @@ pub fn propose(tx: &Tx, caller: &Caller, args: Propose) -> Result<Reply> {
         deliberation_id: source.as_ref().map(|source| source.id().to_owned()),
         deliberation_entry: source.as_ref().map(head).transpose()?,
     };
+    terms.voter_keys = ballots::current_keys(tx, &terms)?;
     let id = &terms.proposal_id;
     if tx.exists("SELECT 1 FROM subjects WHERE name = ?", [&subject])? {
         return Err(Error::new(

@@ -4,7 +4,9 @@
 //! chain. Hashes cover the stored text exactly, so no reader needs canonical JSON. Nothing here
 //! touches a file or a clock; `store` keeps the log.
 
+mod authorship;
 mod bytes;
+pub mod credential;
 mod decision;
 mod entry;
 mod markdown;
@@ -12,6 +14,7 @@ pub mod proposal;
 mod receipt;
 mod recount;
 pub mod sharing;
+pub mod signed;
 mod signing;
 mod strict_json;
 #[cfg(test)]

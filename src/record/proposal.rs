@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
 use super::sharing::Sharing;
+use super::signed::{AgentKey, Signature};
 use crate::tally::{self, Ballot, Count, Percent, Rule};
 use crate::time::Timestamp;
 
@@ -51,6 +52,11 @@ pub struct Proposed {
     /// The voters who belong to an API key, with its id.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub voter_owners: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature_policy: Option<Policy>,
+    /// The keys that voters had registered when it opened. No other can sign their ballots.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub voter_keys: BTreeMap<String, AgentKey>,
     #[serde(rename = "ref", skip_serializing_if = "Option::is_none")]
     pub reference: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -72,6 +78,16 @@ pub struct Cast {
     pub voter: String,
     pub value: Value,
     pub reasoning: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub signature: Option<Signature>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public_key: Option<AgentKey>,
+    /// What the signature covers; `value` is its normal form.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub value_as_sent: Option<Value>,
+    /// The policy is advisory, and the voter did not use its key.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub unsigned: bool,
 }
 
 #[derive(Debug, Default, Serialize, Deserialize)]

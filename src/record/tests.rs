@@ -11,7 +11,11 @@ type Step = (&'static str, i64, Value);
 
 /// A validly signed receipt for any story.
 fn forge(steps: &[Step]) -> String {
-    let (signer, subject) = (Signer::from_seed(&[7; 32]), "proposal/p");
+    forge_in("proposal/p", steps)
+}
+
+fn forge_in(subject: &str, steps: &[Step]) -> String {
+    let signer = Signer::from_seed(&[7; 32]);
     let (mut prev, mut entries) = (Digest::ZERO, Vec::new());
     for (seq, (kind, second, payload)) in steps.iter().enumerate() {
         let (salt, at, text) = (Salt::random(), Timestamp(second * 1000), payload.to_string());
@@ -75,6 +79,38 @@ fn valid_signatures_do_not_save_a_false_outcome() {
         let refusal = verdict(&steps).unwrap_err();
         assert!(refusal.code == code && refusal.message.starts_with(message), "{message}: {refusal:?}");
     }
+}
+
+const AGENT_KEY: &str = "iojj3XQJ8ZX9UtstPLpdcspnCb8dlBIb83SIAbQPb1w=";
+/// By `alice` in `d1`, of -2 on `p1`.
+const VOTE_SIGNATURE: &str = "eizn8YaddAxMPPxKppGWvPz/f1jhlVOMHJiz8fUoZj3CT0JjFv4cOqMjKFnsKHSm7f8SZRyPSK9bBjIRwi2DAw==";
+
+#[test]
+fn a_server_cannot_change_a_signed_vote_or_give_it_to_another() {
+    let verdict = |agent: &str, value: i8| {
+        let vote = json!({
+            "agent_id": agent, "position_id": "p1", "value": value,
+            "signature": VOTE_SIGNATURE, "public_key": AGENT_KEY, "signed_as": "alice",
+        });
+        let receipt = forge_in("deliberation/d1", &[("create", 0, json!({})), ("vote", 1, vote)]);
+        verify(&receipt, &Expectations::default())
+            .map(|verified| verified.agents.signatures)
+            .map_err(|refusal| refusal.code)
+    };
+    assert_eq!(verdict("alice", -2), Ok(1));
+    assert_eq!(verdict("alice", 2), Err(Fault::BadSignature));
+    assert_eq!(verdict("bob", -2), Err(Fault::BadSignature));
+}
+
+#[test]
+fn a_server_cannot_make_up_a_ballot_that_must_be_signed() {
+    let mut steps = honest();
+    let refusal = |steps: &[Step]| verify(&forge(steps), &Expectations::default()).unwrap_err().message;
+    steps[0].2["signature_policy"] = "required".into();
+    steps[0].2["voter_keys"] = json!({"ada": AGENT_KEY});
+    assert!(refusal(&steps).starts_with("entry 1: the ballot is unsigned"));
+    steps[1].2 = json!({"voter": "ada", "value": "yes", "signature": VOTE_SIGNATURE, "public_key": AGENT_KEY});
+    assert!(refusal(&steps).starts_with("entry 1: the voter's pinned key did not sign"));
 }
 
 #[test]

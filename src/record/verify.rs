@@ -6,6 +6,7 @@ use std::fmt::Display;
 
 use serde::{Deserialize, Serialize};
 
+use super::authorship::{self, Signatures};
 use super::decision::{self, Decision};
 use super::{Checkpoint, Digest, FORMAT_VERSION, Header, PublicKey, Receipt, ReceiptEntry};
 use super::{body_digest, entry_id, recount, strict_json};
@@ -29,6 +30,8 @@ pub struct Verified {
     pub public_key: PublicKey,
     #[serde(flatten)]
     pub decision: Decision,
+    #[serde(flatten)]
+    pub agents: Signatures,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
@@ -137,6 +140,7 @@ pub fn verify(document: &str, expected: &Expectations) -> Result<Verified, Refus
     check_present(&expected.entries, &entries)?;
 
     let decision = decision::read(&receipt.subject, &entries)?;
+    let agents = authorship::check(&receipt.subject, &entries)?;
     decision.check(expected)?;
     Ok(Verified {
         subject: receipt.subject.clone(),
@@ -145,6 +149,7 @@ pub fn verify(document: &str, expected: &Expectations) -> Result<Verified, Refus
         key_pinned: expected.key.is_some(),
         public_key: key,
         decision,
+        agents,
     })
 }
 

@@ -9,7 +9,10 @@ mod participation;
 
 pub use analysis::{Analysed, Closed};
 pub use lifecycle::{Created, Deleted, ImportFinished, TemplateSet};
-pub use participation::{Annotations, Published, Submitted, Voted, Voters, VotesImported, Withdrew};
+pub use participation::{
+    Annotations, Moved, Published, Submitted, UnsignedPosition, UnsignedVote, UnverifiedPrincipal, Voted, Voters,
+    VotesImported, Withdrew,
+};
 
 use crate::store::log::Replay;
 

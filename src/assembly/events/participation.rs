@@ -9,15 +9,21 @@ use serde_json::{Map, Value};
 use crate::access;
 use crate::assembly::is_false;
 use crate::error::Result;
+use crate::record::Digest;
+use crate::record::signed::{AgentKey, Authorship};
 use crate::store::log::Replay;
 use crate::store::{Event, Sql, Stamp, SubjectId};
 
 pub const EVENTS: &[Replay] = &[
     Replay::of::<Submitted>("participate:submit_position"),
     Replay::of::<Published>("participate:publish_position"),
+    Replay::of::<Moved>("participate:move_position"),
     Replay::of::<Voted>("participate:vote"),
     Replay::of::<Withdrew>("participate:withdraw"),
     Replay::of::<VotesImported>("import:votes"),
+    Replay::of::<UnsignedPosition>("participate:unsigned_position"),
+    Replay::of::<UnsignedVote>("participate:unsigned_vote"),
+    Replay::of::<UnverifiedPrincipal>("participate:unverified_principal"),
 ];
 
 #[serde_with::skip_serializing_none]
@@ -36,6 +42,17 @@ pub struct Submitted {
     pub metadata: Option<Map<String, Value>>,
     #[serde(default, skip_serializing_if = "is_false")]
     pub draft: bool,
+    /// A draft that others can read, and publish by supporting it.
+    #[serde(default, skip_serializing_if = "is_false")]
+    pub awaiting_second: bool,
+    #[serde(flatten)]
+    pub authorship: Authorship,
+    /// Of a signed content as it was sent, before cleaning.
+    pub content_hash: Option<Digest>,
+    /// Base64 of its JSON.
+    pub principal_credential: Option<String>,
+    /// The key that signed the credential.
+    pub principal_key: Option<AgentKey>,
     /// Rejected by the moderators of an imported conversation: never shown, but its votes shape the map.
     #[serde(default, skip_serializing_if = "is_false")]
     pub hidden: bool,
@@ -67,6 +84,9 @@ impl Event for Submitted {
              VALUES (?1, (SELECT coalesce(max(position) + 1, 0) FROM positions WHERE subject = ?1), ?2, ?3, ?4, ?5, ?6, ?7, ?8)",
             (stamp.subject, &self.position_id, author, self.round_number, &self.group, state, stamp.seq, stamp.at),
         )?;
+        if self.awaiting_second {
+            put_up_for_second(db, &self.position_id)?;
+        }
         if state != "published" {
             access::withhold(db, stamp.subject, stamp.seq, state)?;
         }
@@ -92,6 +112,47 @@ impl Event for Published {
     }
 }
 
+/// A private draft became a motion.
+#[derive(Serialize, Deserialize)]
+pub struct Moved {
+    pub position_id: String,
+    pub agent_id: String,
+}
+
+impl Event for Moved {
+    const KIND: &str = "move_position";
+
+    fn apply(&self, db: &Connection, _: &Stamp) -> Result<()> {
+        put_up_for_second(db, &self.position_id)
+    }
+}
+
+fn put_up_for_second(db: &Connection, position_id: &str) -> Result<()> {
+    db.run("INSERT INTO motions SELECT subject, position FROM positions WHERE position_id = ?", [position_id]).map(drop)
+}
+
+/// Defines an entry that notes what an advisory policy let pass in the entry before it.
+macro_rules! notice {
+    ($name:ident, $kind:literal) => {
+        #[derive(Serialize, Deserialize)]
+        pub struct $name {
+            pub agent_id: String,
+        }
+
+        impl Event for $name {
+            const KIND: &str = $kind;
+
+            fn apply(&self, _: &Connection, _: &Stamp) -> Result<()> {
+                Ok(())
+            }
+        }
+    };
+}
+
+notice!(UnsignedPosition, "unsigned_position");
+notice!(UnsignedVote, "unsigned_vote");
+notice!(UnverifiedPrincipal, "unverified_principal");
+
 #[derive(Serialize, Deserialize)]
 pub struct Voted {
     pub agent_id: String,
@@ -109,6 +170,8 @@ pub struct Voted {
 pub struct Annotations {
     pub qualifier: Option<String>,
     pub caveat: Option<String>,
+    #[serde(flatten)]
+    pub authorship: Authorship,
 }
 
 impl Event for Voted {
@@ -116,6 +179,9 @@ impl Event for Voted {
 
     fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
         let (position, agent) = (position_number(db, &self.position_id)?, enrol(db, stamp.subject, &self.agent_id)?);
+        if let Some(signature) = self.annotations.authorship.signature {
+            db.run("REPLACE INTO vote_signatures VALUES (?, ?, ?, ?)", (stamp.subject, agent, signature.0, stamp.seq))?;
+        }
         let annotated = self.annotations != Annotations::default();
         let row = (stamp.subject, position, agent, &self.criterion_id, self.value, annotated, stamp.seq, stamp.at);
         if db.run("INSERT OR IGNORE INTO votes VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)? == 1 {

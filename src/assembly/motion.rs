@@ -1,0 +1,38 @@
+//! Under `require_second` a position is a motion: others can read it, but it stays a draft until
+//! one of them supports it.
+
+use rusqlite::Connection;
+
+use super::Deliberation;
+use super::events::Voted;
+use crate::error::Result;
+use crate::store::Sql;
+
+/// Whether the position in `positions p` awaits a second.
+pub(super) const AWAITS_SECOND: &str =
+    "(p.state = 'draft' AND EXISTS (SELECT 1 FROM motions m WHERE (m.subject, m.position) = (p.subject, p.position)))";
+
+pub(super) const HOW_TO_SECOND: &str =
+    "A vote of 1 or 2 by another agent publishes it; if its author came with an API key, by another key.";
+
+pub(super) fn is_required(deliberation: &Deliberation) -> bool {
+    deliberation.rules().require_second == Some(true)
+}
+
+pub(super) fn waiting(db: &Connection, deliberation: &Deliberation) -> Result<u64> {
+    let sql =
+        "SELECT count(*) FROM motions JOIN positions USING (subject, position) WHERE subject = ? AND state = 'draft'";
+    db.value(sql, [deliberation.subject()])
+}
+
+pub(super) fn seconds(vote: &Voted, author: &str) -> bool {
+    vote.value > 0 && vote.criterion_id.is_empty() && voice(&vote.agent_id) != voice(author)
+}
+
+/// The agents of a key and of its guests speak as one. Each of the operator's speaks for itself.
+fn voice(agent_id: &str) -> (Option<&str>, Option<&str>) {
+    match agent_id.split_once(':') {
+        Some((party, _)) => (party.split('.').next(), None),
+        None => (None, Some(agent_id)),
+    }
+}
