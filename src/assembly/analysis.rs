@@ -15,6 +15,7 @@ use crate::call::{Call, Caller, Detail, Reply};
 use crate::error::{Error, Result};
 use crate::opinion::Findings;
 use crate::store::{Sql, SubjectId, Tx, jobs, log};
+use crate::text::excerpt;
 use crate::time::Timestamp;
 
 /// Clients commonly give up on a call after a minute.
@@ -28,6 +29,24 @@ pub struct Analysis<'a> {
     #[serde(flatten)]
     pub findings: &'a Findings,
     pub analyzed_at: Timestamp,
+}
+
+/// An analysis in brief, for `deliberation get`. An edited one may hold texts of any length.
+pub fn headline(round_number: u64, analyzed_at: &str, findings: &Findings) -> Value {
+    let brief = |text: &str| excerpt(text, 300).to_string();
+    json!({
+        "round_number": round_number,
+        "engine": brief(&findings.engine),
+        "analyzed_at": analyzed_at,
+        "cluster_sizes": findings.clusters.iter().map(|cluster| cluster.size).collect::<Vec<_>>(),
+        "crux_count": findings.cruxes.len(),
+        "consensus_count": findings.consensus_statements.len(),
+        "bridging_count": findings.bridging_statements.len(),
+        "top_crux": findings.cruxes.first().map(|crux| brief(&crux.crux_claim)),
+        "top_consensus": findings.consensus_statements.first().map(|statement| brief(&statement.content)),
+        "confidence": brief(&findings.confidence),
+        "recommended_action": brief(&findings.recommended_action),
+    })
 }
 
 /// The analysis of `round`, or the latest, as a `T`.

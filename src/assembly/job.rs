@@ -4,19 +4,17 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use serde_json::json;
 use serde_json::value::to_raw_value;
 use tokio::sync::watch;
 
 use super::events::Analysed;
 use super::reputation::{self, Standings};
-use super::{Analysis, Deliberation, conversation, resolution};
+use super::{Analysis, Deliberation, analysis, conversation, resolution};
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::opinion::{Cancelled, Findings, Stage};
 use crate::store::Tx;
 use crate::store::jobs::{self, Lease};
-use crate::text::excerpt;
 use crate::time::Timestamp;
 use crate::trust::reputation::Earned;
 use crate::trust::{self, Evidence};
@@ -108,19 +106,7 @@ fn entry(
     trust: Option<Earned>,
 ) -> Result<Analysed> {
     let (round_number, analyzed_at) = (deliberation.round, Timestamp::now());
-    let headline = json!({
-        "round_number": round_number,
-        "engine": findings.engine,
-        "analyzed_at": analyzed_at,
-        "cluster_sizes": findings.clusters.iter().map(|cluster| cluster.size).collect::<Vec<_>>(),
-        "crux_count": findings.cruxes.len(),
-        "consensus_count": findings.consensus_statements.len(),
-        "bridging_count": findings.bridging_statements.len(),
-        "top_crux": findings.cruxes.first().map(|crux| excerpt(&crux.crux_claim, 300)),
-        "top_consensus": findings.consensus_statements.first().map(|statement| excerpt(&statement.content, 300)),
-        "confidence": findings.confidence,
-        "recommended_action": findings.recommended_action,
-    });
+    let headline = analysis::headline(round_number, &analyzed_at.to_string(), findings);
     Ok(Analysed {
         round_number,
         trust,

@@ -9,6 +9,7 @@ use crate::access::Visibility;
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::opinion::Findings;
+use crate::signing::keys::stored_id;
 use crate::store::{Sql, SubjectId};
 use crate::time::Timestamp;
 use crate::trust::Evidence;
@@ -100,7 +101,12 @@ fn holders(db: &Connection, evidence: &Evidence) -> Result<Vec<String>> {
         principals.entry(&statement.author).or_default().extend(details.principal.as_deref());
     }
     let sole_principal = |agent: &String| principals.get(agent).filter(|all| all.len() == 1)?.first().copied();
-    Ok(evidence.conversation.agents.iter().map(|agent| holder(agent, sole_principal(agent), &keys)).collect())
+    let holder_of = |agent: &String| {
+        let principal = sole_principal(agent);
+        let key = keys.get(&principal.map_or_else(|| agent.clone(), |name| stored_id(None, name)));
+        holder(agent, principal, key.map(String::as_str))
+    };
+    Ok(evidence.conversation.agents.iter().map(holder_of).collect())
 }
 
 /// A private deliberation, whose `members` are given, sees its own edges and the public ones that

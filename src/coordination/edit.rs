@@ -8,12 +8,13 @@ use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use super::events::ResultEdited;
+use crate::assembly::analysis::headline;
 use crate::assembly::{Deliberation, DeliberationId};
 use crate::call::{Caller, Reply};
 use crate::error::{Error, Result};
 use crate::opinion::Findings;
 use crate::store::Tx;
-use crate::text::{clip, excerpt};
+use crate::text::clip;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct UpdateResult {
@@ -57,24 +58,9 @@ pub fn update_result(tx: &Tx, caller: &Caller, args: &UpdateResult, mut result: 
     if result.get("audit_log").is_some_and(|steps| !steps.is_array()) {
         return Err(not_an_analysis("audit_log must be a list"));
     }
-    let headline = to_raw_value(&headline(&result, &findings))?;
+    let mut headline = headline(args.round, result["analyzed_at"].as_str().unwrap_or_default(), &findings);
+    headline["edited"] = edited.clone();
+    let headline = to_raw_value(&headline)?;
     let stamp = deliberation.append(tx, caller, &ResultEdited { round_number: args.round, headline, analysis })?;
     Ok(Reply::status("result updated").with("edited", edited).attested(&stamp))
-}
-
-fn headline(result: &Value, findings: &Findings) -> Value {
-    json!({
-        "round_number": result["round_number"],
-        "engine": excerpt(&findings.engine, 300),
-        "analyzed_at": result["analyzed_at"],
-        "edited": result["edited"],
-        "cluster_sizes": findings.clusters.iter().map(|cluster| cluster.size).collect::<Vec<_>>(),
-        "crux_count": findings.cruxes.len(),
-        "consensus_count": findings.consensus_statements.len(),
-        "bridging_count": findings.bridging_statements.len(),
-        "top_crux": findings.cruxes.first().map(|crux| excerpt(&crux.crux_claim, 300)),
-        "top_consensus": findings.consensus_statements.first().map(|statement| excerpt(&statement.content, 300)),
-        "confidence": excerpt(&findings.confidence, 300),
-        "recommended_action": excerpt(&findings.recommended_action, 300),
-    })
 }

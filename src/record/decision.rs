@@ -46,6 +46,9 @@ impl Decision {
 
 pub(super) fn read(subject: &str, entries: &[Entry]) -> Result<Decision, Refusal> {
     match subject.split_once('/') {
+        _ if entries.last().is_some_and(|last| last.header.kind == super::PURGE) => {
+            Ok(Decision { status: "purged".into(), ..Decision::default() })
+        }
         Some(("deliberation", _)) => deliberation(entries),
         Some(("proposal", id)) => recount::read(id, entries),
         _ => Ok(Decision { status: "unknown".into(), ..Decision::default() }),

@@ -12,7 +12,7 @@ use super::verify::{Entry, Fault, Refusal};
 use crate::tally::{Ballot, MAX_OPTIONS, Rule};
 use crate::text::quoted;
 
-const KINDS: [&str; 4] = ["propose", "write", "vote", "resolve"];
+const KINDS: [&str; 5] = ["propose", "write", "vote", "resolve", super::PURGE];
 
 /// Refuses what a later version wrote, since counting it by these rules could give a wrong answer.
 pub(super) fn check_supported(entries: &[Entry]) -> Result<(), Refusal> {

@@ -55,15 +55,20 @@ pub(super) fn active(db: &Connection, agent_id: &str) -> Result<Option<AgentKey>
     Ok(db.lookup(sql, (SUBJECT, agent_id))?.map(Base64))
 }
 
-/// The key of a principal or a voter. `KEYID:name` is that API key's agent; any other name is one
-/// of `party`, or of the operator if there is none.
+/// The key of a principal or a voter.
 pub(super) fn of_name(db: &Connection, party: Option<&str>, name: &str) -> Result<Option<AgentKey>> {
+    active(db, &stored_id(party, name))
+}
+
+/// `KEYID:name` is that API key's agent; any other name is one of `party`, or of the operator if
+/// there is none.
+pub fn stored_id(party: Option<&str>, name: &str) -> String {
     let (party, name) = match name.split_once(':') {
         Some((prefix, rest)) if prefix.parse::<KeyId>().is_ok() => (Some(prefix), rest),
         _ => (party, name),
     };
     let prefix = party.map(|party| format!("{party}:")).unwrap_or_default();
-    active(db, &(prefix + &name.replace(':', "_")))
+    prefix + &name.replace(':', "_")
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -55,9 +55,9 @@ impl Tuning {
 
 /// The name under which an agent holds its standing: that of its principal if it has one. The
 /// signing key is part of it, so a new key starts afresh.
-pub fn holder(agent_id: &str, principal: Option<&str>, keys: &HashMap<String, String>) -> String {
+pub fn holder(agent_id: &str, principal: Option<&str>, key: Option<&str>) -> String {
     let (kind, name) = principal.map_or(("agent", agent_id), |principal| ("principal", principal));
-    format!("{kind}/{}/{name}", keys.get(name).map_or("", String::as_str))
+    format!("{kind}/{}/{name}", key.unwrap_or_default())
 }
 
 fn voice_of_holder(holder: &str) -> Voice<'_> {

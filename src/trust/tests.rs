@@ -46,7 +46,7 @@ fn odd_ballot() -> String {
 }
 
 fn holders(evidence: &Evidence) -> Vec<String> {
-    evidence.conversation.agents.iter().map(|id| holder(id, None, &HashMap::new())).collect()
+    evidence.conversation.agents.iter().map(|id| holder(id, None, None)).collect()
 }
 
 fn earned(evidence: &Evidence, holders: &[String]) -> Earned {
@@ -166,7 +166,7 @@ fn camps_are_coalitions_and_a_reservation_can_block_a_deal() {
 fn the_agents_of_one_principal_endorse_once_and_split_its_weight() {
     let panel = evidence(&["+", "+", "+", "-", "-", "-"]);
     let mut holders = holders(&panel);
-    holders[1..3].fill(holder("", Some("human:ada"), &HashMap::new()));
+    holders[1..3].fill(holder("", Some("human:ada"), None));
     let earned = earned(&panel, &holders);
     assert_eq!(Vec::from_iter(earned.edges[&holders[0]].values().copied()), [1.0]);
     assert!(earned.survivors.is_empty());
@@ -197,7 +197,7 @@ fn edges_are_capped_then_halve_and_fade_out() {
 
 #[test]
 fn the_newcomer_cap_lifts_after_five_rounds_and_returns_with_a_new_key() {
-    let with_key = |key: &str| vec![holder("ada", None, &[("ada".into(), key.into())].into()), "fan".into()];
+    let with_key = |key: &str| vec![holder("ada", None, Some(key)), "fan".into()];
     let (cohort, mut graph) = (with_key("AA"), Graph::default());
     graph.change(cohort[1].clone(), cohort[0].clone(), 1.0, Timestamp(0));
     for (rounds, weight) in [(4, 0.1), (5, 1.0)] {

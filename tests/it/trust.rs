@@ -4,7 +4,7 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::{Value, json};
 
-use crate::harness::{Home, Room, column, items, key_id, text};
+use crate::harness::{Client, Home, Room, column, items, key_id, text};
 
 fn warnings<'a>(analysis: &'a Value, code: &str) -> Vec<&'a str> {
     items(&analysis["integrity_warnings"]).iter().map(text).filter(|warning| warning.starts_with(code)).collect()
@@ -99,8 +99,8 @@ fn endorsements_are_summed_and_lift_an_author_until_its_key_changes() {
     assert_eq!([&weights["star"], &weights["fan1"]], [1.0, 0.1]);
     home.audit();
 
-    let new_key = "INSERT INTO agent_keys (subject, agent_id, seq, public_key) VALUES (0, 'star', 0, randomblob(32))";
-    home.database().execute(new_key, []).unwrap();
+    let key = "iojj3XQJ8ZX9UtstPLpdcspnCb8dlBIb83SIAbQPb1w=";
+    server.call("participate", json!({"action": "register_key", "agent_id": "star", "public_key": key}));
     assert_eq!(room.analyze()["reputation_weights"]["star"], 0.1);
 }
 
