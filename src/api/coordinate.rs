@@ -14,7 +14,7 @@ pub fn tool() -> Tool {
             Action::write("invite", "when private, only the creator may", invitation::invite),
             Action::write("generate_join_code", "lets in an agent that has no API key", join_codes::generate)
                 .open_to(Audience::Known),
-            Action::write("join", "redeems a code", join_codes::join).open_to(Audience::Everyone),
+            Action::task("join", "redeems a code", join_codes::join).open_to(Audience::Everyone),
             Action::write("add_member", "creator only", membership::add_member).open_to(Audience::Known),
             Action::write("remove_member", "creator only", membership::remove_member).open_to(Audience::Known),
         ],

@@ -90,8 +90,7 @@ pub fn start(tx: &Tx, caller: &Caller, deliberation: &Deliberation) -> Result<jo
     let (subject, rules) = (deliberation.subject(), deliberation.rules());
     deliberation.require_open("a new analysis")?;
     deliberation.require_in_time(tx)?;
-    let authors: u64 =
-        tx.value("SELECT count(DISTINCT author) FROM positions WHERE subject = ? AND state = 'published'", [subject])?;
+    let authors = deliberation.authors(tx)?;
     if let Some(needed) = rules.min_participants.filter(|needed| authors < *needed) {
         let message = format!("quorum not met: {authors} of the {needed} agents needed have a position");
         return Err(Error::new("quorum_not_met", message, "Wait for more positions, or invite more agents."));

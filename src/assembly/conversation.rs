@@ -8,10 +8,11 @@ use serde::Deserialize;
 use super::Deliberation;
 use super::events::{Analysed, Submitted, Voted};
 use super::rules::Voice;
+use crate::access;
 use crate::error::Result;
 use crate::opinion::{Conversation, Statement, Vote};
 use crate::store::{Event, Json, Sql, SubjectId, log};
-use crate::trust::{Details, Dispute, Evidence, PreviousRound};
+use crate::trust::{self, Details, Dispute, Evidence, PreviousRound};
 
 /// Statements come oldest first. Drafts and withdrawn positions are left out with their votes,
 /// and so is an agent who has nothing else.
@@ -27,9 +28,21 @@ pub fn evidence(db: &Connection, deliberation: &Deliberation) -> Result<Evidence
     Ok(Evidence {
         previous: reader.previous_round(deliberation.round - 1)?,
         disputes: disputes(db, deliberation.subject())?,
-        one_voice_per_agent: deliberation.rules().voice == Some(Voice::Agent),
+        one_voice_per_agent: one_voice_per_agent(db, deliberation)?,
         ..reader.evidence
     })
+}
+
+/// Someone who runs a whole panel under one key wants each agent heard, so voices are shared only
+/// once a second party has a stake: it created the deliberation, is a member, or ever took part.
+pub fn one_voice_per_agent(db: &Connection, deliberation: &Deliberation) -> Result<bool> {
+    let subject = deliberation.subject();
+    let agents: Vec<String> = db.all("SELECT agent_id FROM agents WHERE subject = ?", [subject], |row| row.get(0))?;
+    let members = access::members(db, subject)?;
+    let keys = members.iter().chain(&deliberation.settings.sharing.creator_key).map(|key| trust::Voice::Party(key));
+    let mut voices = keys.chain(agents.iter().map(|agent| trust::Voice::of(agent)));
+    let several = voices.next().is_some_and(|first| voices.any(|other| other != first));
+    Ok(!several || deliberation.rules().voice == Some(Voice::Agent))
 }
 
 struct Reader<'a> {

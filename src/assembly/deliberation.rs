@@ -90,6 +90,14 @@ impl Deliberation {
         self.settings.template.map_or("default".to_owned(), |template| template.to_string())
     }
 
+    /// How many agents have a published position.
+    pub fn authors(&self, db: &Connection) -> Result<u64> {
+        db.value(
+            "SELECT count(DISTINCT author) FROM positions WHERE subject = ? AND state = 'published'",
+            [self.subject()],
+        )
+    }
+
     pub fn require_in_time(&self, tx: &Tx) -> Result<()> {
         match self.settings.deadline_at.filter(|deadline| tx.now() >= *deadline) {
             Some(deadline) => Err(Error::new(

@@ -111,7 +111,7 @@ fn entry(
         round_number,
         trust,
         headline: to_raw_value(&headline)?,
-        resolution: resolution::of(&evidence.conversation, deliberation, analyzed_at)?,
+        resolution: resolution::of(&evidence.conversation, evidence.one_voice_per_agent, deliberation, analyzed_at)?,
         analysis: to_raw_value(&Analysis { deliberation_id: deliberation.id(), round_number, findings, analyzed_at })?,
     })
 }

@@ -198,6 +198,7 @@ pub fn withdraw(tx: &Tx, caller: &Caller, args: Withdraw) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
     let agent_id = deliberation.agent(caller, &args.agent_id)?;
     deliberation.require_open("withdrawals")?;
+    deliberation.require_in_time(tx)?;
     if !tx.exists(
         "SELECT 1 FROM agents WHERE subject = ? AND agent_id = ? AND active",
         (deliberation.subject(), &agent_id),

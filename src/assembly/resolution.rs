@@ -1,5 +1,5 @@
-//! The resolution: the position with the highest approval, if that reaches the threshold both by
-//! head and by voice. Only votes that were cast count, and nothing an agent says of itself adds weight.
+//! The resolution: the position with the highest approval by voice, if it reaches the threshold
+//! both by voice and by head. Only votes that were cast count, and nothing an agent says of itself adds weight.
 
 use std::collections::HashSet;
 
@@ -7,7 +7,6 @@ use rusqlite::Connection;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 
-use super::rules::Voice;
 use super::{Deliberation, conversation};
 use crate::error::Result;
 use crate::opinion::{Conversation, Statement, rounded};
@@ -57,18 +56,26 @@ impl Count {
         f64::from(self.agree) / f64::from((self.agree + self.disagree).max(1))
     }
 
-    fn passes(self, threshold: f64) -> bool {
-        self.backed && self.approval() >= threshold && self.weighted_approval >= rounded(threshold, 9)
+    fn passes_by_voice(self, threshold: f64) -> bool {
+        self.backed && self.weighted_approval >= rounded(threshold, 9)
     }
 }
 
-/// The resolution as the votes stand now, as it is logged.
+/// The resolution as the votes stand now, as it is logged. There is none without a quorum.
 pub fn current(db: &Connection, deliberation: &Deliberation, now: Timestamp) -> Result<Option<Box<RawValue>>> {
-    of(&conversation::load(db, deliberation)?, deliberation, now)
+    if deliberation.authors(db)? < deliberation.rules().min_participants.unwrap_or(0) {
+        return Ok(None);
+    }
+    of(&conversation::load(db, deliberation)?, conversation::one_voice_per_agent(db, deliberation)?, deliberation, now)
 }
 
-pub fn of(conversation: &Conversation, deliberation: &Deliberation, now: Timestamp) -> Result<Option<Box<RawValue>>> {
-    let voices = Voices::new(conversation, deliberation.rules().voice == Some(Voice::Agent));
+pub fn of(
+    conversation: &Conversation,
+    one_voice_per_agent: bool,
+    deliberation: &Deliberation,
+    now: Timestamp,
+) -> Result<Option<Box<RawValue>>> {
+    let voices = Voices::new(conversation, one_voice_per_agent);
     let strategy = deliberation.strategy();
     let resolution = resolve(conversation, &voices, &strategy, deliberation.threshold(), now);
     Ok(resolution.as_ref().map(to_raw_value).transpose()?)
@@ -114,10 +121,11 @@ fn resolve<'a>(
     }
     let live: Vec<(&Statement, Count)> =
         statements.iter().zip(counts).filter(|(statement, _)| !statement.excluded).collect();
-    let passing = live.iter().filter(|(_, count)| voters.len() >= 2 && count.passes(threshold));
+    let passing = live.iter().filter(|(_, count)| voters.len() >= 2 && count.passes_by_voice(threshold));
     // `min_by` keeps the first of equals, so the earliest wins a tie. Heads do not break one: they are free.
     let (winner, count) = passing.min_by(|(_, a), (_, b)| b.weighted_approval.total_cmp(&a.weighted_approval))?;
-    Some(Resolution {
+    // Heads may stop the leader, but never promote the runner-up: puppets could pick the winner so.
+    (count.approval() >= threshold).then(|| Resolution {
         position_id: &winner.id,
         position_text: &winner.text,
         agent_id: &winner.author,

@@ -1,5 +1,7 @@
 //! `submit_position`: everything that is checked and cleaned before a position is logged.
 
+use std::collections::HashSet;
+
 use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -18,6 +20,7 @@ use crate::record::signed::Message;
 use crate::signing::Author;
 use crate::signing::principal::Claim;
 use crate::store::{Sql, Tx};
+use crate::trust::Voice;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Submit {
@@ -177,11 +180,19 @@ fn require_brevity(deliberation: &Deliberation, content: &str) -> Result<()> {
     }
 }
 
-/// The cap counts authors, of drafts too. Voters need no seat.
+/// The cap counts authors, of drafts too. Voters need no seat. One key cannot shut out the others
+/// by filling it: a voice with no seat gets one while there are fewer voices than the cap.
 fn require_seat(db: &Connection, deliberation: &Deliberation, agent_id: &str) -> Result<()> {
     let Some(cap) = deliberation.settings.max_participants else { return Ok(()) };
-    let sql = "SELECT count(DISTINCT author) FROM positions WHERE subject = ? AND state IN ('published', 'draft')";
-    if has_submitted(db, deliberation, agent_id)? || db.value::<u64>(sql, [deliberation.subject()])? < cap {
+    if has_submitted(db, deliberation, agent_id)? {
+        return Ok(());
+    }
+    let sql = "SELECT agent_id FROM agents WHERE subject = ?1 AND agent IN (
+               SELECT author FROM positions WHERE subject = ?1 AND state IN ('published', 'draft'))";
+    let authors: Vec<String> = db.all(sql, [deliberation.subject()], |row| row.get(0))?;
+    let voices: HashSet<Voice> = authors.iter().map(|author| Voice::of(author)).collect();
+    let taken = if voices.contains(&Voice::of(agent_id)) { authors.len() } else { voices.len() };
+    if (taken as u64) < cap {
         return Ok(());
     }
     Err(Error::new(

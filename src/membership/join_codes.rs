@@ -11,7 +11,7 @@ use serde_json::json;
 use super::words;
 use crate::access::{self, Visibility};
 use crate::assembly::{Deliberation, DeliberationId};
-use crate::call::{AgentName, Caller, Guest, Reply};
+use crate::call::{AgentName, Call, Caller, Guest, KeyId, Reply};
 use crate::error::{Error, Result};
 use crate::identity::api_keys;
 use crate::record::{Digest, Hex};
@@ -73,7 +73,8 @@ struct Code {
     joined: Vec<String>,
 }
 
-/// A code dies with the key that made it.
+/// A code dies with the key that made it, and when a key that joined with it is removed: the
+/// holder would otherwise come back as a guest.
 fn find(db: &Connection, keys: &Keys, code: &str) -> Result<Option<Code>> {
     let sql = "SELECT subject, seq FROM join_code_secrets WHERE hash = ?";
     let Some((subject, seq)) = db.first(sql, [fingerprint(keys, code)], |row| row.try_into())? else { return Ok(None) };
@@ -83,10 +84,13 @@ fn find(db: &Connection, keys: &Keys, code: &str) -> Result<Option<Code>> {
     {
         return Ok(None);
     }
-    let joined =
-        db.all("SELECT agent_id FROM joins WHERE subject = ? AND code_id = ?", (subject, &issued.code_id), |row| {
-            row.get(0)
-        })?;
+    let sql = "SELECT agent_id FROM joins WHERE subject = ? AND code_id = ?";
+    let joined: Vec<String> = db.all(sql, (subject, &issued.code_id), |row| row.get(0))?;
+    let members = access::members(db, subject)?;
+    let is_removed = |key: &str| key.parse::<KeyId>().is_ok() && !members.iter().any(|member| member == key);
+    if joined.iter().filter_map(|agent| agent.split_once(':')).any(|(prefix, _)| is_removed(prefix)) {
+        return Ok(None);
+    }
     Ok(Some(Code { subject, issued, joined }))
 }
 
@@ -153,11 +157,25 @@ pub struct Join {
     agent_id: AgentName,
 }
 
-pub fn join(tx: &Tx, caller: &Caller, args: Join) -> Result<Reply> {
+const UNKNOWN: &str = "join_code_not_found";
+
+pub async fn join(call: Call, args: Join) -> Result<Reply> {
+    let (quotas, who) = (&call.app.quotas, call.caller.quota_name());
+    if who.as_ref().is_some_and(|who| !quotas.may_try_code(who)) {
+        return Err(Error::new("rate_limited", "too many wrong join codes", "Wait a minute, then try again."));
+    }
+    let joined = call.write(move |tx, caller| redeem(tx, caller, args)).await;
+    if let Some(who) = who.filter(|_| joined.as_ref().is_err_and(|error| error.code == UNKNOWN)) {
+        quotas.note_wrong_code(&who);
+    }
+    joined
+}
+
+fn redeem(tx: &Tx, caller: &Caller, args: Join) -> Result<Reply> {
     let refuse = |code, problem: &str| {
         Error::new(code, format!("join code {problem}"), "Ask whoever invited you for a new code.")
     };
-    let unknown = || refuse("join_code_not_found", "not found");
+    let unknown = || refuse(UNKNOWN, "not found");
     let Code { subject, issued, joined } = find(tx, tx.keys(), &args.code)?.ok_or_else(unknown)?;
     // The code is the right to come in, so the gate is not asked.
     let deliberation = Deliberation::of_subject(tx, subject)?;

@@ -81,12 +81,12 @@ pub fn propose(tx: &Tx, caller: &Caller, args: Propose) -> Result<Reply> {
     let id = namespace.as_ref().map_or_else(|| name.clone(), |namespace| format!("{namespace}:{name}"));
     let subject = Kind::Proposal.subject(&id);
     let voters = distinct("voters", args.voters)?;
-    let voter_owners = ownership::owners(tx, &voters)?;
+    let voter_owners = ownership::owners(tx, caller, &voters)?;
     let asked = crate::identity::sharing(tx, caller, &subject, args.visibility, args.members)?;
     let mut terms = Proposed {
         rules: RULES_VERSION,
         proposal_id: id,
-        sharing: ownership::sharing(tx, asked, &voter_owners, source.as_ref())?,
+        sharing: ownership::sharing(tx, asked, &voter_owners, source.as_ref(), args.voter_tokens)?,
         voter_owners,
         signature_policy: args.signature_policy,
         voter_keys: BTreeMap::new(),

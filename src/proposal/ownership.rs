@@ -1,7 +1,7 @@
 //! Who may act under which name on a proposal.
 //!
-//! A voter named `KEYID:name`, or by a key's label, is that key's alone. Any other is open to the
-//! proposal's creator and to that voter's token. The operator may stand in for anyone.
+//! A voter named `KEY` or `KEY:name`, by a key's id or label, is that key's alone. Any other is open
+//! to the proposal's creator and to that voter's token. The operator may stand in for anyone.
 
 use std::collections::BTreeMap;
 
@@ -20,12 +20,15 @@ use crate::text::quoted;
 
 pub const TOKEN_PREFIX: &str = "gmv_";
 
-/// Fixed when the proposal opens, so that a key made later cannot take over a voter.
-pub(super) fn owners(db: &Connection, voters: &[String]) -> Result<BTreeMap<String, String>> {
+/// Fixed when the proposal opens, so that a key made later cannot take over a voter. Labels are
+/// often e-mail addresses, so an anonymous caller cannot try them.
+pub(super) fn owners(db: &Connection, caller: &Caller, voters: &[String]) -> Result<BTreeMap<String, String>> {
     let owner = |voter: &String| {
-        let key_id = match voter.split_once(':') {
-            Some((prefix, _)) => prefix.parse::<KeyId>().ok().map(|key| key.to_string()),
-            None => api_keys::named(db, voter)?,
+        let key = voter.split_once(':').map_or(voter.as_str(), |(prefix, _)| prefix);
+        let key_id = match key.parse::<KeyId>() {
+            Ok(key_id) if key != voter => Some(key_id.to_string()),
+            _ if matches!(caller, Caller::Anonymous(_)) => None,
+            _ => api_keys::named(db, key)?,
         };
         Ok(key_id.map(|key_id| (voter.clone(), key_id)))
     };
@@ -39,19 +42,23 @@ pub(super) fn sharing(
     mut sharing: Sharing,
     owners: &BTreeMap<String, String>,
     source: Option<&Deliberation>,
+    voter_tokens: bool,
 ) -> Result<Sharing> {
     let added: Vec<String> = sharing.members.iter().chain(owners.values()).cloned().collect();
     if let Some(source) = source.filter(|source| source.decision.visibility != Visibility::Open) {
-        let mut circle = access::members(db, source.subject())?;
-        circle.extend(source.settings.sharing.creator_key.clone());
-        let may_widen = sharing.creator_key.is_none() || sharing.creator_key == source.settings.sharing.creator_key;
-        if source.decision.visibility == Visibility::Private
-            && !may_widen
-            && added.iter().any(|key| !circle.contains(key))
-        {
+        if sharing.creator_key.as_ref().is_some_and(|creator| !is_key(creator)) {
             return Err(Error::denied(
-                "a voter or member is not in the private deliberation",
-                "Ask its creator to add them first.",
+                "a proposal from an unlisted deliberation is private, which needs an API key",
+                "Ask this server's operator for one, or leave out `deliberation_id`.",
+            ));
+        }
+        let circle = circle(db, source)?;
+        let may_widen = sharing.creator_key.is_none() || sharing.creator_key == source.settings.sharing.creator_key;
+        let widens = voter_tokens || added.iter().any(|key| !circle.contains(key));
+        if source.decision.visibility == Visibility::Private && widens && !may_widen {
+            return Err(Error::denied(
+                "only the private deliberation's creator may show it to others, as voters, members or holders of tokens",
+                "Ask its creator to add them, or to open the proposal.",
             ));
         }
         sharing.visibility = Visibility::Private;
@@ -61,6 +68,22 @@ pub(super) fn sharing(
     sharing.members.sort();
     sharing.members.dedup();
     Ok(sharing)
+}
+
+fn is_key(party: &str) -> bool {
+    party.parse::<KeyId>().is_ok()
+}
+
+/// Its creator and members; where the link is enough to come in, also the keys that took part.
+fn circle(db: &Connection, deliberation: &Deliberation) -> Result<Vec<String>> {
+    let mut circle = access::members(db, deliberation.subject())?;
+    circle.extend(deliberation.settings.sharing.creator_key.clone());
+    if deliberation.decision.visibility == Visibility::Link {
+        let sql = "SELECT DISTINCT substr(agent_id, 1, instr(agent_id, ':') - 1) FROM agents WHERE subject = ?";
+        circle.extend(db.all(sql, [deliberation.subject()], |row| row.get::<_, String>(0))?);
+    }
+    circle.retain(|party| is_key(party));
+    Ok(circle)
 }
 
 fn token_hash(token: &str) -> Digest {
@@ -77,9 +100,12 @@ pub(super) fn issue_tokens(tx: &Tx, subject: SubjectId, voters: &[String]) -> Re
     voters.iter().map(issue).collect()
 }
 
+/// A token dies with the key that opened its proposal.
 pub fn guest(db: &Connection, token: &str) -> Result<Option<Guest>> {
     let hash = token_hash(token);
-    db.first("SELECT subject, voter FROM voter_tokens WHERE hash = ?", [hash], |row| {
+    let sql = "SELECT subject, voter FROM voter_tokens JOIN decisions d USING (subject) WHERE hash = ?
+               AND NOT EXISTS (SELECT 1 FROM api_keys WHERE key_id = d.creator AND revoked_at NOT NULL)";
+    db.first(sql, [hash], |row| {
         Ok(Guest {
             subject: row.get(0)?,
             party: format!("voter-{}", hex::encode(&hash.0[..8])),

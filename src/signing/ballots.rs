@@ -16,8 +16,10 @@ use crate::text::quoted;
 pub fn current_keys(db: &Connection, terms: &Proposed) -> Result<BTreeMap<String, AgentKey>> {
     let mut found = BTreeMap::new();
     for voter in &terms.voters {
-        let party = terms.voter_owners.get(voter).or(terms.sharing.creator_key.as_ref());
-        match keys::of_name(db, party.map(String::as_str), voter)? {
+        let owner = terms.voter_owners.get(voter);
+        let name = voter.split_once(':').filter(|_| owner.is_some()).map_or(voter.as_str(), |(_, name)| name);
+        let party = owner.or(terms.sharing.creator_key.as_ref());
+        match keys::of_name(db, party.map(String::as_str), name)? {
             Some(key) => found.extend([(voter.clone(), key)]),
             None if terms.signature_policy == Some(Policy::Required) => {
                 return Err(Error::invalid(

@@ -17,7 +17,7 @@ mod weights;
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-pub use voices::Voices;
+pub use voices::{Voice, Voices};
 
 use crate::opinion::{self, Cancelled, Conversation, Findings, Settings, Stage, Statement, Vote, rounded};
 

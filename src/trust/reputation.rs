@@ -61,8 +61,16 @@ pub fn holder(agent_id: &str, principal: Option<&str>, key: Option<&str>) -> Str
 }
 
 fn voice_of_holder(holder: &str) -> Voice<'_> {
-    let agent = holder.strip_prefix("agent/").and_then(|rest| rest.split_once('/'));
-    agent.map_or(Voice::Own(holder), |(_, agent_id)| Voice::of(agent_id))
+    match holder.splitn(3, '/').collect::<Vec<_>>()[..] {
+        ["agent", _, agent_id] => Voice::of(agent_id),
+        // A key can register any number of principals, all under its prefix.
+        ["principal", _, name] if name.split_once(':').is_some_and(|(prefix, _)| is_key_id(prefix)) => Voice::of(name),
+        _ => Voice::Own(holder),
+    }
+}
+
+fn is_key_id(text: &str) -> bool {
+    text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// What one analysis changes.

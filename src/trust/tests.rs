@@ -111,9 +111,11 @@ fn a_consensus_must_hold_by_weight_as_well_as_by_head() {
 }
 
 #[test]
-fn a_lone_key_hears_each_of_its_agents() {
-    let found = assessed(&named(evidence(&["+", "+", "-"]), &["k:a", "k:b", "k:c"]));
-    assert_eq!(found.effective_weights["k:a"], rounded(0.5_f64.sqrt(), 8));
+fn guests_speak_for_their_key_only_where_it_is_silent() {
+    let panel = named(evidence(&["+.", "--", "--"]), &["k:a", "k.g1:b", "k.g1:c"]).conversation;
+    let shares = Voices::new(&panel, false).shares(&panel.votes, &[]);
+    let of = |agent| Vec::from_iter(panel.votes.iter().zip(&shares).filter(|(v, _)| v.agent == agent).map(|(_, s)| *s));
+    assert_eq!([of(0), of(1)], [vec![1.0], vec![0.0, 0.5]]);
 }
 
 #[test]

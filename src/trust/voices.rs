@@ -1,6 +1,6 @@
 //! One voice per key: the agents of one caller share what a single agent would have.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use super::rings::Ring;
 use crate::opinion::{Conversation, Vote};
@@ -23,23 +23,28 @@ impl<'a> Voice<'a> {
     }
 }
 
+/// A guest's prefix is that of the key which made its join code, then a dot.
+fn is_guest(agent_id: &str) -> bool {
+    agent_id.split_once(':').is_some_and(|(party, _)| party.contains('.'))
+}
+
 /// The voices of one conversation.
 pub struct Voices {
     shared: bool,
     /// By agent; a voice is numbered after its first agent.
     numbers: Vec<usize>,
+    /// By agent.
+    guests: Vec<bool>,
 }
 
 impl Voices {
-    /// Someone who runs a whole panel under one key wants each agent heard, so voices are shared
-    /// only once a second one votes.
     pub fn new(conversation: &Conversation, one_per_agent: bool) -> Self {
+        let (shared, agents) = (!one_per_agent, &conversation.agents);
         let mut first = HashMap::new();
-        let agents = conversation.agents.iter().enumerate();
-        let by_key: Vec<usize> = agents.map(|(agent, id)| *first.entry(Voice::of(id)).or_insert(agent)).collect();
-        let mut voting = conversation.live_votes().map(|vote| by_key[vote.agent as usize]);
-        let shared = !one_per_agent && voting.next().is_some_and(|one| voting.any(|other| other != one));
-        Self { shared, numbers: if shared { by_key } else { (0..by_key.len()).collect() } }
+        let number =
+            |(agent, id): (usize, _)| if shared { *first.entry(Voice::of(id)).or_insert(agent) } else { agent };
+        let numbers = agents.iter().map(String::as_str).enumerate().map(number).collect();
+        Self { shared, numbers, guests: agents.iter().map(|id| shared && is_guest(id)).collect() }
     }
 
     /// The voice that `agent_id` has here.
@@ -64,16 +69,27 @@ impl Voices {
     /// By vote: its part of a whole one. A voice's vote on a statement is split among its agents
     /// who voted there, and a ring's among the members who voted alike, so that copying someone's
     /// ballot cannot take away their vote where the copies part from it. The smaller part applies.
+    /// Guests speak for their key only where it is silent, or they could outvote it with its own voice.
     pub fn shares(&self, votes: &[Vote], rings: &[Ring]) -> Vec<f64> {
         let mut ring_of = vec![None; self.numbers.len()];
         for (number, ring) in rings.iter().enumerate() {
             ring.iter().for_each(|&agent| ring_of[agent as usize] = Some(number));
         }
         let sizes = self.sizes(votes);
+        let place = |vote: &Vote| (self.number(vote.agent), vote.statement);
+        let by_guest = |vote: &Vote| self.guests[vote.agent as usize];
+        let shared = |vote: &&Vote| sizes[vote.agent as usize] > 1;
+        let spoken: HashSet<_> = votes.iter().filter(shared).filter(|vote| !by_guest(vote)).map(place).collect();
+        let overruled = |vote: &Vote| by_guest(vote) && spoken.contains(&place(vote));
         let voice =
-            |vote: &Vote| (sizes[vote.agent as usize] > 1).then(|| (self.number(vote.agent), vote.statement, 0));
+            |vote: &Vote| (shared(&vote) && !overruled(vote)).then(|| (self.number(vote.agent), vote.statement, 0));
         let ring = |vote: &Vote| ring_of[vote.agent as usize].map(|ring| (ring, vote.statement, vote.value.signum()));
-        sharers(votes, voice).zip(sharers(votes, ring)).map(|(voice, ring)| 1.0 / f64::from(voice.max(ring))).collect()
+        let sharers = sharers(votes, voice).zip(sharers(votes, ring)).map(|(voice, ring)| voice.max(ring));
+        votes
+            .iter()
+            .zip(sharers)
+            .map(|(vote, count)| if overruled(vote) { 0.0 } else { 1.0 / f64::from(count) })
+            .collect()
     }
 }
 

@@ -7,6 +7,9 @@ use serde_json::{Value, json};
 use crate::harness::{Client, Home, HttpClient, Room, items, merged, text};
 
 const CALLERS: [&str; 7] = ["local", "admin", "creator", "member", "stranger", "guest", "anonymous"];
+/// Refusals that come only after access was granted.
+const PAST_THE_GATE: [&str; 5] =
+    ["delegation_not_found", "not_analyzing", "no_analysis", "not_a_participant", "quorum_not_met"];
 const SECRET_TEXT: &str = "Keep backups.";
 
 /// One letter for each of `CALLERS`, on an open subject and on a private one: `y` gets past every
@@ -100,6 +103,9 @@ fn rows() -> Vec<Row> {
         ("resources/list", none(), ALWAYS),
         ("GET /receipts/deliberation/$D", none(), READ),
         ("GET /receipts/$P", none(), READ),
+        ("GET /", none(), ALWAYS),
+        ("POST /", json!({"uri": "quorum://$P/blackboard"}), READ),
+        ("POST /mcp", json!({"uri": "quorum://$P/blackboard"}), READ),
         ("GET /checkpoint", none(), ALWAYS),
         ("GET /health", none(), ALWAYS),
         ("GET /v1/info", none(), ALWAYS),
@@ -167,7 +173,14 @@ impl Team {
         let client: &dyn Client = if caller == "local" { &self.local } else { &http };
         let arguments: Value = fill(&row.arguments.to_string()).parse().unwrap();
         let response = match row.method.split_once(' ') {
-            Some(("GET", path)) => http.get(&fill(path)).send().unwrap().json().unwrap(),
+            Some(("GET", path)) => {
+                let body = http.get(&fill(path)).send().unwrap().text().unwrap();
+                body.parse().unwrap_or(Value::String(body))
+            }
+            Some(("POST", path)) => {
+                let message = json!({"jsonrpc": "2.0", "id": 1, "method": "resources/read", "params": arguments});
+                http.post(path).json(&message).send().unwrap().json().unwrap()
+            }
             Some((tool, action)) => client.result(tool, merged(arguments, json!({"action": action}))),
             None if row.method.contains('/') => client.request(row.method, arguments),
             None => client.result(row.method, arguments),
@@ -177,8 +190,8 @@ impl Team {
         let letter = match codes.into_iter().find_map(Value::as_str).unwrap_or_default() {
             "access_denied" => 'd',
             code if code.ends_with("_not_found") && code != "delegation_not_found" => '-',
-            "internal" | "unknown_argument" | "invalid_api_key" | "rate_limited" => '!',
-            _ => 'y',
+            code if code.is_empty() || PAST_THE_GATE.contains(&code) => 'y',
+            code => panic!("{} as {caller} ended in {code}: {response}", row.method),
         };
         (letter, response)
     }
@@ -247,4 +260,16 @@ fn every_action_has_a_row() {
         offered,
         rows().iter().filter(|row| !row.method.contains('/')).map(|row| row.method.to_owned()).collect()
     );
+}
+
+#[test]
+fn every_route_has_a_row() {
+    let router = include_str!("../../src/http/mod.rs");
+    let routes: Vec<&str> =
+        router.split(".route(\"").skip(1).filter_map(|rest| rest.split(['"', '{']).next()).collect();
+    assert!(routes.contains(&"/health"), "the router is no longer written where this test looks");
+    for route in routes {
+        let covers = |path: &str| path == route || route.len() > 1 && route.ends_with('/') && path.starts_with(route);
+        assert!(rows().iter().filter_map(|row| row.method.split_once(' ')).any(|(_, path)| covers(path)), "{route}");
+    }
 }

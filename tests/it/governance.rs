@@ -157,7 +157,13 @@ fn after_the_deadline_only_closing_is_left() {
         room.refusal("participate submit_position", json!({"agent_id": "a", "content": "Late."}))["code"],
         "deadline_passed"
     );
-    assert_eq!(room.refusal("analyze run", json!({}))["code"], "deadline_passed");
+    for (method, arguments) in [
+        ("analyze run", json!({})),
+        ("participate withdraw", json!({"agent_id": "a"})),
+        ("deliberation set_template", json!({"template": "freeform"})),
+    ] {
+        assert_eq!(room.refusal(method, arguments)["code"], "deadline_passed");
+    }
     room.call("deliberation close", json!({}));
 }
 

@@ -5,6 +5,7 @@ mod analysis;
 mod assembly;
 mod audit;
 mod cli;
+mod colleagues;
 mod commitments;
 mod coordination;
 mod governance;
