@@ -8,6 +8,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::config::Config;
 use crate::error::Result;
+use crate::llm;
 use crate::quotas::Quotas;
 use crate::store::{Purpose, Store};
 
@@ -19,6 +20,8 @@ pub struct App {
     pub config: Config,
     pub store: Store,
     pub quotas: Quotas,
+    pub llm: llm::Client,
+    catalogs: llm::Catalogs,
     /// Background work that this process has taken on.
     pub jobs: TaskTracker,
     pub stopping: CancellationToken,
@@ -30,7 +33,20 @@ impl App {
         let jobs = TaskTracker::new();
         // A closed tracker still takes tasks; closing only lets `wait` return when it is empty.
         jobs.close();
-        Ok(Arc::new(Self { quotas: Quotas::new(&config), config, store, jobs, stopping: CancellationToken::new() }))
+        Ok(Arc::new(Self {
+            quotas: Quotas::new(&config),
+            config,
+            store,
+            jobs,
+            stopping: CancellationToken::new(),
+            llm: llm::Client::default(),
+            catalogs: llm::Catalogs::default(),
+        }))
+    }
+
+    /// The models as they are configured now.
+    pub fn catalog(&self) -> Arc<llm::Catalog> {
+        self.catalogs.current(&self.config)
     }
 
     /// Ends when the calls under way at a stop have had their time to finish.

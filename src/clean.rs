@@ -33,6 +33,19 @@ static INJECTION: Patterns = LazyLock::new(|| {
     ])
 });
 
+pub const REDACTED: &str = "[REDACTED]";
+
+/// Key-shaped strings, bearer tokens, and keys and passwords in URLs. What a group matches stays.
+static SECRETS: LazyLock<Regex> = LazyLock::new(|| {
+    let shapes = r"(?-u:\b)(?:sk[-_]|xai-|AIza|gmt_|gh[pousr]_|github_pat_|whsec_|AKIA|xox[abp]-)[A-Za-z0-9_*-]{8,}";
+    let places = r"((?i:bearer) )[A-Za-z0-9._~+/=-]{12,}|([?&](?:api_)?key=)[^&\s]+|(://[^/\s:@]+:)[^/\s@]+(@)";
+    Regex::new(&format!("{shapes}|{places}")).expect("the pattern is valid")
+});
+
+pub fn without_secrets(text: &str) -> String {
+    SECRETS.replace_all(text, format!("${{1}}${{2}}${{3}}{REDACTED}${{4}}")).into_owned()
+}
+
 fn compile(patterns: &[(&'static str, &str)]) -> Vec<(&'static str, Regex)> {
     patterns.iter().map(|&(kind, pattern)| (kind, Regex::new(pattern).expect("the pattern is valid"))).collect()
 }

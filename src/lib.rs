@@ -26,6 +26,7 @@ mod telemetry;
 // Base.
 mod app;
 mod config;
+mod llm;
 mod net;
 mod quotas;
 mod store;

@@ -1,5 +1,15 @@
 //! Words and numbers for people to read. Users' text comes out safe for a terminal.
 
+/// The text of a file. Notepad and a shell's `>` on Windows write UTF-16 or a byte order mark.
+pub fn decode(bytes: Vec<u8>) -> Option<String> {
+    match encoding_rs::Encoding::for_bom(&bytes) {
+        Some((encoding, mark)) => {
+            encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).map(Into::into)
+        }
+        None => String::from_utf8(bytes).ok(),
+    }
+}
+
 /// The longest start of `text` that fits in `bytes` without splitting a character.
 pub fn prefix(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]

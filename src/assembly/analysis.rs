@@ -11,7 +11,7 @@ use tokio::time::Instant;
 
 use super::lifecycle::Which;
 use super::{Deliberation, DeliberationId, job};
-use crate::call::{Call, Caller, Detail, Reply};
+use crate::call::{Call, Caller, Detail, ModelName, Reply};
 use crate::error::{Error, Result};
 use crate::opinion::Findings;
 use crate::store::{Sql, SubjectId, Tx, jobs, log};
@@ -81,12 +81,13 @@ struct Waiting {
 #[derive(Deserialize, JsonSchema)]
 pub struct Run {
     deliberation_id: DeliberationId,
+    model: Option<ModelName>,
     #[serde(flatten)]
     waiting: Waiting,
 }
 
 /// Stores a run, if the rules allow one now. Hand the lease to `job::spawn` once this is committed.
-pub fn start(tx: &Tx, caller: &Caller, deliberation: &Deliberation) -> Result<jobs::Lease> {
+pub fn start(tx: &Tx, caller: &Caller, deliberation: &Deliberation, order: &job::Order) -> Result<jobs::Lease> {
     let (subject, rules) = (deliberation.subject(), deliberation.rules());
     deliberation.require_open("a new analysis")?;
     deliberation.require_in_time(tx)?;
@@ -108,16 +109,17 @@ pub fn start(tx: &Tx, caller: &Caller, deliberation: &Deliberation) -> Result<jo
             ));
         }
     }
-    jobs::start(tx, subject, &caller.actor(), job::FIRST_STAGE)
+    jobs::start(tx, subject, &caller.actor(), job::FIRST_STAGE, order)
 }
 
-pub async fn run(call: Call, Run { deliberation_id, waiting }: Run) -> Result<Reply> {
+pub async fn run(call: Call, Run { deliberation_id, model, waiting }: Run) -> Result<Reply> {
+    let order = job::Order::new(&call, model.as_ref())?;
     call.app.quotas.spend_analysis(call.caller.quota_name())?;
     let id = deliberation_id.clone();
     let (lease, round) = call
         .write(move |tx, caller| {
             let deliberation = Deliberation::find(tx, caller, &id)?;
-            Ok((start(tx, caller, &deliberation)?, deliberation.round))
+            Ok((start(tx, caller, &deliberation, &order)?, deliberation.round))
         })
         .await?;
     job::spawn(&call.app, lease);

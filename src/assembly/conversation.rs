@@ -101,6 +101,7 @@ impl<'a> Reader<'a> {
             round: position.round_number,
             conviction: position.conviction,
             reservation: position.reservation,
+            interests: position.interests,
             model_family: position.model_family,
             principal: position.on_behalf_of.filter(|_| position.principal_verified),
             pii_removed: position.pii_removed,
@@ -155,11 +156,11 @@ impl<'a> Reader<'a> {
         if round == 0 {
             return Ok(None);
         }
-        let sql = "SELECT seq, payload -> 'headline' FROM entries
+        let sql = "SELECT seq, payload -> 'headline', coalesce(payload -> '$.analysis.constitutional_rules', '[]') FROM entries
                    WHERE subject = ? AND header ->> 'kind' = ? AND payload NOT NULL ORDER BY seq DESC";
-        let last: Option<(u64, Json<Headline>)> =
+        let last: Option<(u64, Json<Headline>, Json<Vec<String>>)> =
             self.db.first(sql, (self.subject, Analysed::KIND), |row| row.try_into())?;
-        let Some((seq, Json(headline))) = last else { return Ok(None) };
+        let Some((seq, Json(headline), Json(constitutional_rules))) = last else { return Ok(None) };
 
         let mut votes = Vec::new();
         let sql = "SELECT payload FROM entries
@@ -170,7 +171,12 @@ impl<'a> Reader<'a> {
             votes.extend(vote.filter(|_| voted.criterion_id.is_empty()));
             Ok(())
         })?;
-        Ok(Some(PreviousRound { cruxes: headline.crux_count, groups: headline.cluster_sizes.len(), votes }))
+        Ok(Some(PreviousRound {
+            cruxes: headline.crux_count,
+            groups: headline.cluster_sizes.len(),
+            constitutional_rules,
+            votes,
+        }))
     }
 }
 

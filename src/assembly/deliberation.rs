@@ -10,6 +10,7 @@ use super::rules::{Rules, TemplateName};
 use crate::access::{self, COLUMNS, Decision, Kind};
 use crate::call::{AgentName, Caller, Detail, Page, Reply};
 use crate::error::{Error, Result};
+use crate::llm::ledger::{self, Spending};
 use crate::store::jobs::{self, Job};
 use crate::store::{Event, Json, Snapshot, Sql, Stamp, SubjectId, Tx, log};
 use crate::time::Timestamp;
@@ -204,6 +205,7 @@ impl Deliberation {
             job: Option<&'a Job>,
             latest_analysis: Option<Value>,
             resolution: Option<Value>,
+            model_usage: Option<Spending>,
             #[serde(skip_serializing_if = "Vec::is_empty")]
             proposals: Vec<String>,
         }
@@ -226,6 +228,7 @@ impl Deliberation {
             job: self.job.as_ref(),
             latest_analysis: headline.map(|Json(headline)| headline),
             resolution: self.resolution(db)?,
+            model_usage: ledger::spending(db, self.subject())?,
             proposals: db.all(&proposals, [self.id()], |row| row.get(0))?,
         })?;
         view["members"] = access::members(db, self.subject())?.into();

@@ -4,23 +4,63 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use serde_json::value::to_raw_value;
 use tokio::sync::watch;
 
 use super::events::Analysed;
 use super::reputation::{self, Standings};
+use super::words::{self, Brief, Checks};
 use super::{Analysis, Deliberation, analysis, conversation, resolution};
 use crate::app::App;
+use crate::call::{Call, ModelName};
 use crate::error::{Error, Result};
+use crate::llm::{Asker, Lane};
 use crate::opinion::{Cancelled, Findings, Stage};
-use crate::store::Tx;
 use crate::store::jobs::{self, Lease};
+use crate::store::{SubjectId, Tx};
 use crate::time::Timestamp;
 use crate::trust::reputation::Earned;
-use crate::trust::{self, Evidence};
+use crate::trust::{self, Evidence, Warning};
 
 pub const FIRST_STAGE: &str = "reading";
 const TIME_LIMIT: Duration = Duration::from_secs(30 * 60);
+
+/// What a run was asked to do.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Order {
+    /// The id of the model that reads the positions. Without one, the analysis is of votes alone.
+    pub model: Option<String>,
+    /// The API key whose daily cap its calls count against.
+    key_id: Option<String>,
+    /// Fewer topics, and so fewer calls.
+    pub quick: bool,
+}
+
+impl Order {
+    pub fn new(call: &Call, named: Option<&ModelName>) -> Result<Self> {
+        let model = call.asker(named, None)?.map(|asker| asker.model.id);
+        Ok(Self { model, key_id: call.caller.paying_key(), quick: false })
+    }
+
+    /// The process that runs a job may be another than the one that took the order.
+    fn asker(&self, app: &Arc<App>, subject: SubjectId) -> Result<Option<Asker>> {
+        let ask = |id: &String| {
+            let model = app.catalog().choose(&app.config, Some(id))?;
+            let model =
+                model.ok_or_else(|| Error::new("bad_setting", format!("the model `{id}` is gone"), "Run it again."))?;
+            Ok(Asker {
+                app: app.clone(),
+                model,
+                lane: Lane::Background,
+                key_id: self.key_id.clone(),
+                subject: Some(subject),
+            })
+        };
+        self.model.as_ref().map(ask).transpose()
+    }
+}
 
 pub fn spawn(app: &Arc<App>, lease: Lease) {
     let app = app.clone();
@@ -45,7 +85,7 @@ pub async fn resume_abandoned(app: &Arc<App>) {
     }
 }
 
-async fn work(app: &App, lease: Lease) -> Result<()> {
+async fn work(app: &Arc<App>, lease: Lease) -> Result<()> {
     // Dropping `stage` is what tells the computation to stop.
     let (report, stage) = watch::channel(FIRST_STAGE);
     let analysed = tokio::select! {
@@ -77,26 +117,55 @@ async fn keep_lease(app: &App, lease: Lease, stage: watch::Receiver<&'static str
     }
 }
 
-async fn compute(app: &App, lease: Lease, report: watch::Sender<&'static str>) -> Result<Analysed> {
+async fn compute(app: &Arc<App>, lease: Lease, report: watch::Sender<&'static str>) -> Result<Analysed> {
     let policy = reputation::Policy::of(&app.config)?;
-    let (deliberation, mut evidence, standings) = app
+    let (order, deliberation, mut evidence, standings) = app
         .store
         .read(move |db| {
             let deliberation = Deliberation::of_subject(db, lease.subject)?;
             let evidence = conversation::evidence(db, &deliberation)?;
             let standings = Standings::load(db, &deliberation, &evidence, policy)?;
-            Ok((deliberation, evidence, standings))
+            Ok((lease.details::<Order>(db)?, deliberation, evidence, standings))
         })
         .await?;
-    tokio::task::spawn_blocking(move || {
+    let asker = order.asker(app, lease.subject)?.filter(|_| evidence.positions().nth(1).is_some());
+    let mut model_failure = None;
+    if let Some(asker) = &asker {
+        let brief = brief(asker, &deliberation, &order).await?;
+        match words::read(asker, &brief, &evidence, &|stage| _ = report.send(stage)).await {
+            Ok(words) => evidence.words = Some(words),
+            Err(failure) if evidence.conversation.votes.is_empty() => return Err(failure.into()),
+            Err(failure) => {
+                model_failure = Some(Warning::ModelFailed { remedy: failure.fault.remedy(), cause: failure.message })
+            }
+        }
+    }
+    let (threshold, stages) = (deliberation.consensus_threshold(), report.clone());
+    let assess = move || {
         evidence.reputation = standings.as_ref().map(Standings::weights).unwrap_or_default();
-        let mut progress = |stage: Stage| report.send(stage.name()).map_err(|_| Cancelled);
-        let findings = trust::assess(&evidence, deliberation.consensus_threshold(), &mut progress)
+        let mut progress = |stage: Stage| stages.send(stage.name()).map_err(|_| Cancelled);
+        let findings = trust::assess(&evidence, threshold, &mut progress)
             .map_err(|Cancelled| Error::internal("the analysis was stopped"))?;
         let earned = standings.map(|standings| standings.earned(&evidence, &findings));
-        entry(&deliberation, &evidence, &findings, earned)
+        Ok::<_, Error>((evidence, findings, earned))
+    };
+    let (evidence, mut findings, earned) = tokio::task::spawn_blocking(assess).await??;
+    findings.integrity_warnings.splice(..0, model_failure.map(|warning| warning.to_string()));
+    tokio::task::spawn_blocking(move || entry(&deliberation, &evidence, &findings, earned)).await?
+}
+
+async fn brief(asker: &Asker, deliberation: &Deliberation, order: &Order) -> Result<Brief> {
+    let (subject, settings) = (deliberation.subject(), &deliberation.settings);
+    // An edited result that cannot be read carries nothing over.
+    let earlier = asker.app.store.read(move |db| Ok(analysis::stored(db, subject, None).ok().flatten())).await?;
+    Ok(Brief {
+        question: format!("{}\n{}", settings.topic, settings.description).trim().to_owned(),
+        emphasis: settings.template.map_or("", |template| template.template().analysis_hint),
+        round: deliberation.round,
+        quick: order.quick,
+        earlier: earlier.unwrap_or_default(),
+        checks: Checks::of(asker)?,
     })
-    .await?
 }
 
 fn entry(

@@ -16,8 +16,10 @@ pub mod position;
 mod reputation;
 mod resolution;
 pub mod rules;
+mod screen;
 pub mod submission;
 pub mod vote;
+mod words;
 
 pub use analysis::{Analysis, analysis_decisions};
 pub use contents::contents;

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 use super::events::{Submitted, UnsignedPosition, UnverifiedPrincipal};
 use super::position::{Position, has_submitted};
-use super::{Deliberation, DeliberationId, context, motion};
+use super::{Deliberation, DeliberationId, context, motion, screen};
 use crate::call::{AgentName, Call, Caller, MAX_TEXT, Reply};
 use crate::clean::Cleaner;
 use crate::error::{Error, Result};
@@ -57,11 +57,12 @@ pub struct Submit {
 }
 
 pub async fn submit(call: Call, args: Submit) -> Result<Reply> {
+    let unscreened = screen::check(&call, &args.deliberation_id, &args.content).await?;
     let app = call.app.clone();
-    call.write(move |tx, caller| record(tx, caller, &app.config.issuers, args)).await
+    call.write(move |tx, caller| record(tx, caller, &app.config.issuers, args, unscreened)).await
 }
 
-fn record(tx: &Tx, caller: &Caller, issuers: &Issuers, args: Submit) -> Result<Reply> {
+fn record(tx: &Tx, caller: &Caller, issuers: &Issuers, args: Submit, unscreened: Option<String>) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
     let agent_id = deliberation.agent(caller, &args.agent_id)?;
     deliberation.require_open("positions")?;
@@ -118,7 +119,8 @@ fn record(tx: &Tx, caller: &Caller, issuers: &Issuers, args: Submit) -> Result<R
     }
     deliberation.check_size(tx)?;
 
-    let (next, warnings) = (next_step(&submitted), warnings(&submitted));
+    let (next, mut warnings) = (next_step(&submitted), warnings(&submitted));
+    warnings.extend(unscreened);
     let position = Position { submitted, deliberation_id: args.deliberation_id.0, created_at: stamp.at };
     let reply = Reply::object(position)?.attested(&stamp).next(next);
     Ok(if warnings.is_empty() { reply } else { reply.with("warnings", warnings) })

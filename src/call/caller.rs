@@ -76,6 +76,15 @@ impl Caller {
         }
     }
 
+    /// The API key that answers for its model calls. For a guest, that is the key that let it in.
+    pub fn paying_key(&self) -> Option<String> {
+        match self {
+            Self::Key(key) => Some(key.to_string()),
+            Self::Guest(guest) => guest.party.split_once('.').map(|(key, _)| key.to_owned()),
+            Self::Local | Self::Admin | Self::Anonymous(_) => None,
+        }
+    }
+
     /// What its calls are counted under, if they are.
     pub fn quota_name(&self) -> Option<String> {
         self.party("")

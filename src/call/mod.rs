@@ -16,14 +16,19 @@ pub use reply::Reply;
 pub use summary::Detail;
 
 use crate::app::App;
-use crate::error::Result;
-use crate::store::{Snapshot, Tx};
+use crate::error::{Error, Result};
+use crate::llm::{Asker, Lane};
+use crate::store::{Snapshot, SubjectId, Tx};
 
 /// The limit on free text that has none of its own.
 pub const MAX_TEXT: usize = 50_000;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 pub struct NoArguments {}
+
+#[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
+#[schemars(description = "A configured model, if not the usual one; `none` for no model")]
+pub struct ModelName(#[schemars(length(max = 200))] pub String);
 
 #[derive(Clone)]
 pub struct Call {
@@ -54,6 +59,24 @@ impl Call {
     ) -> Result<T> {
         let caller = self.caller.clone();
         self.app.store.write(move |tx| work(tx, &caller)).await
+    }
+
+    /// Asks the model that the caller `named`, or the usual one, while the caller waits. `None` if
+    /// this server has no model.
+    pub fn asker(&self, named: Option<&ModelName>, subject: Option<SubjectId>) -> Result<Option<Asker>> {
+        let model = self.app.catalog().choose(&self.app.config, named.map(|name| name.0.as_str()))?;
+        let key_id = self.caller.paying_key();
+        Ok(model.map(|model| Asker { app: self.app.clone(), model, lane: Lane::Interactive, key_id, subject }))
+    }
+
+    /// Runs `work` until it is done, the caller gives up or the server stops. Dropping it ends its model calls.
+    pub async fn unless_cancelled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let cancelled = |why| Err(Error::new("cancelled", why, "Call it again."));
+        tokio::select! {
+            done = work => done,
+            () = self.cancelled.cancelled() => cancelled("the call was cancelled"),
+            () = self.app.out_of_patience() => cancelled("the server is stopping"),
+        }
     }
 
     pub fn report(&self, message: &str) {

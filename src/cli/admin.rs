@@ -7,6 +7,7 @@ use super::output::{print, print_json};
 use crate::error::Result;
 use crate::identity::api_keys;
 use crate::moderation;
+use crate::store::Tx;
 use crate::text::one_line;
 
 #[derive(clap::Subcommand)]
@@ -19,6 +20,9 @@ pub enum Admin {
         /// Noted with the key; nothing is charged
         #[arg(long, default_value_t = 0, value_name = "N")]
         credits: u32,
+        /// The most model calls that it may cause in a day (UTC) [default: no limit]
+        #[arg(long, value_name = "N")]
+        daily_model_calls: Option<u32>,
     },
     /// List the API keys, by id and label
     ListApiKeys,
@@ -39,9 +43,9 @@ pub enum Admin {
 impl Admin {
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let (document, text) = match self {
-            Self::CreateApiKey { email, credits } => {
-                let (key, id) =
-                    globals.open()?.store.write(move |tx| api_keys::create(tx, &email, credits.into())).await?;
+            Self::CreateApiKey { email, credits, daily_model_calls } => {
+                let create = move |tx: &Tx| api_keys::create(tx, &email, credits.into(), daily_model_calls);
+                let (key, id) = globals.open()?.store.write(create).await?;
                 (json!({"api_key": key, "key_id": id}), key)
             }
             Self::ListApiKeys => {

@@ -9,7 +9,7 @@ use super::Globals;
 use crate::api::Toolbox;
 use crate::app::App;
 use crate::call::{Call, Caller};
-use crate::config::{Config, Secret};
+use crate::config::Secret;
 use crate::error::{Error, Result};
 use crate::net;
 use crate::store::Purpose;
@@ -23,8 +23,9 @@ pub enum Backend {
 impl Backend {
     /// Either flag beats either variable.
     pub fn choose(globals: &Globals, purpose: Purpose) -> Result<Self> {
-        let config = Config::load(globals.db.clone())?;
-        let Some(base) = globals.url.clone().or_else(|| config.variable("GEMOT_URL").filter(|_| globals.db.is_none()))
+        let config = globals.config()?;
+        let Some(base) =
+            globals.url.clone().or_else(|| config.variable("GEMOT_URL").filter(|_| globals.sources.db.is_none()))
         else {
             return App::open(config, purpose).map(Self::File);
         };

@@ -10,7 +10,7 @@ use super::backend::Backend;
 use super::output::{print, print_json};
 use super::{Globals, verify};
 use crate::app::App;
-use crate::config::Config;
+use crate::config::{Config, Sources};
 use crate::error::{Error, Result};
 use crate::opinion;
 use crate::record::{self, Expectations};
@@ -50,9 +50,12 @@ struct Demo {
 
 pub async fn run(globals: &Globals) -> Result<()> {
     let scratch = tempfile::tempdir().map_err(Error::internal)?;
-    let database = globals.db.clone().unwrap_or_else(|| scratch.path().join("demo.db"));
+    let database = globals.sources.db.clone().unwrap_or_else(|| scratch.path().join("demo.db"));
+    let config = Config::load(&Sources { db: Some(database), ..globals.sources.clone() })?;
+    // With no variables and no files there is no model, so the demo calls nobody and costs nothing.
+    let config = Config { variables: Default::default(), settings_files: Default::default(), ..config };
     let demo = Demo {
-        backend: Backend::File(App::open(Config::load(Some(database))?, Purpose::Use)?),
+        backend: Backend::File(App::open(config, Purpose::Use)?),
         sample: serde_json::from_str(include_str!("../../assets/demo.json"))?,
         quiet: globals.json,
     };
@@ -65,7 +68,7 @@ pub async fn run(globals: &Globals) -> Result<()> {
             &json!({"ok": true, "deliberation_id": id, "proposal_id": proposal_id, "verified": verified}),
         );
     }
-    match &globals.db {
+    match &globals.sources.db {
         Some(database) => print(format_args!(
             "\nSee the receipt with:\n  gemotd --db {} receipt {proposal_id} --format markdown",
             database.display()

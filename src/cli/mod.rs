@@ -5,14 +5,15 @@ mod admin;
 mod backend;
 mod call;
 mod demo;
+mod doctor;
 mod output;
 mod polis;
 mod receipt;
 mod record;
 mod serve;
+mod setup;
 mod verify;
 
-use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -21,7 +22,7 @@ use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
 use crate::app::App;
-use crate::config::Config;
+use crate::config::{Config, Sources};
 use crate::error::{Error, Result};
 use crate::store::Purpose;
 
@@ -36,10 +37,9 @@ struct Cli {
 
 #[derive(clap::Args)]
 struct Globals {
-    /// The database file, or :memory: to keep nothing [default: GEMOT_DB, else gemotd/gemotd.db in your data folder]
-    #[arg(long, global = true, value_name = "PATH")]
-    db: Option<PathBuf>,
-    /// For call, list, receipt and checkpoint: use this daemon, with GEMOT_TOKEN [default: GEMOT_URL]
+    #[command(flatten)]
+    sources: Sources,
+    /// For call, list, receipt and checkpoint: use this daemon, with GEMOT_TOKEN [default: GEMOT_URL]. For `setup model`: its server
     #[arg(long, global = true, conflicts_with = "db")]
     url: Option<String>,
     /// Print one JSON document and nothing else
@@ -77,16 +77,25 @@ enum Command {
     /// Manage API keys, read abuse reports, and erase decisions
     #[command(subcommand)]
     Admin(admin::Admin),
+    /// Check the database, its key, the configuration and each model, and say how to mend each fault
+    Doctor,
+    /// Configure gemotd
+    #[command(subcommand)]
+    Setup(setup::Setup),
 }
 
 impl Globals {
+    fn config(&self) -> Result<Config> {
+        Config::load(&self.sources)
+    }
+
     fn open(&self) -> Result<Arc<App>> {
-        App::open(Config::load(self.db.clone())?, Purpose::Use)
+        App::open(self.config()?, Purpose::Use)
     }
 
     /// For commands that would only mislead if a mistyped path gave them a new, empty file.
     fn open_existing(&self) -> Result<Arc<App>> {
-        App::open(Config::load(self.db.clone())?, Purpose::Inspect)
+        App::open(self.config()?, Purpose::Inspect)
     }
 }
 
@@ -102,7 +111,10 @@ pub fn main() -> ExitCode {
 
 async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
     if globals.url.is_some()
-        && !matches!(command, Command::Call(_) | Command::List(_) | Command::Receipt(_) | Command::Checkpoint)
+        && !matches!(
+            command,
+            Command::Call(_) | Command::List(_) | Command::Receipt(_) | Command::Checkpoint | Command::Setup(_)
+        )
     {
         return Err(Error::new(
             output::USAGE,
@@ -124,6 +136,8 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
         Command::Audit(audit) => audit.run(globals).await?,
         Command::Admin(admin) => admin.run(globals).await?,
         Command::Backup(backup) => backup.run(globals).await?,
+        Command::Doctor => return doctor::run(globals).await,
+        Command::Setup(setup) => setup.run(globals)?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -42,7 +42,7 @@ pub fn file_error(verb: &str, path: &Path, error: &io::Error) -> Error {
     )
 }
 
-/// Reads a file, or stdin for `-`. A shell's `>` on Windows writes UTF-16 or a byte order mark.
+/// Reads a file, or stdin for `-`.
 pub fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
     let read = match path.to_str() {
@@ -50,15 +50,8 @@ pub fn read_text(path: &Path) -> Result<String> {
         _ => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     };
     read.map_err(|error| file_error("read", path, &error))?;
-    let text = match encoding_rs::Encoding::for_bom(&bytes) {
-        Some((encoding, mark)) => {
-            encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]).map(Into::into)
-        }
-        None => String::from_utf8(bytes).ok(),
-    };
-    text.ok_or_else(|| {
-        Error::new("malformed", format!("{} is not UTF-8 text", path.display()), "Use the file as gemotd wrote it.")
-    })
+    crate::text::decode(bytes)
+        .ok_or_else(|| Error::new("malformed", format!("{} is not UTF-8 text", path.display()), "Save it as UTF-8."))
 }
 
 /// A bar that is drawn only on a terminal, and erased when dropped.

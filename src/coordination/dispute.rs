@@ -51,6 +51,7 @@ pub struct Challenge {
 /// One command, so that a run which the rules refuse leaves no dispute behind.
 pub async fn challenge(call: Call, Challenge { deliberation_id, agent_id, reason }: Challenge) -> Result<Reply> {
     call.app.quotas.spend_analysis(call.caller.quota_name())?;
+    let order = job::Order::new(&call, None)?;
     let dispute = DisputeCrux { deliberation_id, agent_id, crux_claim: WHOLE_ANALYSIS.into(), correction: reason };
     let (lease, reply) = call
         .write(move |tx, caller| {
@@ -58,7 +59,7 @@ pub async fn challenge(call: Call, Challenge { deliberation_id, agent_id, reason
             let reply = Reply::status("challenge filed; analysis started")
                 .with("dispute_id", disputed.dispute_id)
                 .with("round_number", deliberation.round);
-            Ok((analysis::start(tx, caller, &deliberation)?, reply.attested(&stamp)))
+            Ok((analysis::start(tx, caller, &deliberation, &order)?, reply.attested(&stamp)))
         })
         .await?;
     job::spawn(&call.app, lease);

@@ -5,6 +5,7 @@ use serde::Serialize;
 
 use crate::call::KeyId;
 use crate::error::{Error, Result};
+use crate::llm::ledger;
 use crate::record::{Digest, Hex};
 use crate::store::{Sql, Tx};
 use crate::text::quoted;
@@ -17,6 +18,7 @@ pub struct ApiKey {
     pub key_id: String,
     pub label: String,
     pub credits: u64,
+    pub daily_model_calls: Option<u32>,
     pub created_at: Timestamp,
     pub revoked_at: Option<Timestamp>,
 }
@@ -27,7 +29,7 @@ fn identify(key: &str) -> (KeyId, Digest) {
 }
 
 /// Gives the new key and its id.
-pub fn create(tx: &Tx, label: &str, credits: u64) -> Result<(String, KeyId)> {
+pub fn create(tx: &Tx, label: &str, credits: u64, daily_model_calls: Option<u32>) -> Result<(String, KeyId)> {
     let label = label.trim();
     if label.is_empty() || label.len() > 200 || label.contains(':') || label.contains(char::is_control) {
         return Err(Error::invalid(
@@ -39,13 +41,18 @@ pub fn create(tx: &Tx, label: &str, credits: u64) -> Result<(String, KeyId)> {
     let key = format!("{PREFIX}{}", Digest::random());
     let (id, hash) = identify(&key);
     tx.run("INSERT INTO api_keys VALUES (?, ?, ?, ?, ?, NULL)", (id.to_string(), hash, label, credits, tx.now()))?;
+    if let Some(calls) = daily_model_calls {
+        ledger::set_daily_cap(tx, &id.to_string(), calls)?;
+    }
     Ok((key, id))
 }
 
 pub fn list(db: &Connection) -> Result<Vec<ApiKey>> {
-    db.all("SELECT key_id, label, credits, created_at, revoked_at FROM api_keys ORDER BY created_at", [], |row| {
-        let (key_id, label, credits, created_at, revoked_at) = row.try_into()?;
-        Ok(ApiKey { key_id, label, credits, created_at, revoked_at })
+    let sql = "SELECT key_id, label, credits, daily_calls, created_at, revoked_at
+               FROM api_keys LEFT JOIN model_allowances USING (key_id) ORDER BY created_at";
+    db.all(sql, [], |row| {
+        let (key_id, label, credits, daily_model_calls, created_at, revoked_at) = row.try_into()?;
+        Ok(ApiKey { key_id, label, credits, daily_model_calls, created_at, revoked_at })
     })
 }
 

@@ -101,5 +101,6 @@ fn quoted(tally: &Tally, topics: &Topics, index: usize) -> Crux {
         }],
         counts: votes.overall,
         cluster_counts: votes.cluster_counts(),
+        ..Crux::default()
     }
 }

@@ -7,6 +7,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::words::{Claim, CruxType, Stance, Step, Topic};
+
 /// The opinion map of one conversation. Every field speaks of the same groups.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -58,6 +60,26 @@ pub struct Findings {
     pub effective_weights: BTreeMap<String, f64>,
     /// Each voter's place on the map.
     pub coordinates: BTreeMap<String, [f64; 2]>,
+    /// Texts of the positions that no other beats on every criterion, and of the rest.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub pareto_efficient: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub dominated_proposals: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rule_violations: Vec<String>,
+    /// The model that wrote the fields below, and the cruxes that have `stances`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub taxonomy: Vec<Topic>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub extracted_claims: Vec<Claim>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub discarded_cruxes: Vec<Crux>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compromise_proposal: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub audit_log: Vec<Step>,
 }
 
 /// The share of the votes' weight that is on a statement's side.
@@ -160,6 +182,16 @@ pub struct Crux {
     pub source_quotes: Vec<SourceQuote>,
     pub counts: Counts,
     pub cluster_counts: ClusterCounts,
+    /// As a model read them. A crux that was found in the votes has none.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stances: Vec<Stance>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub crux_type: Option<CruxType>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resolvability: Option<f64>,
+    /// One side is empty.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub degenerate: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

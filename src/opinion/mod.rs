@@ -25,10 +25,12 @@ pub(crate) mod testing;
 #[cfg(test)]
 mod tests;
 mod topics;
+mod words;
 
 pub use findings::*;
 pub use report::report;
 pub use svg::svg;
+pub use words::{Claim, CruxType, Stance, Subtopic, Topic, Words};
 
 use groups::Groups;
 use matrix::Matrix;

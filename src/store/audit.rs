@@ -29,6 +29,9 @@ const NOT_REPLAYED: &[&str] = &[
     "join_code_secrets",
     "reports",
     "nonces",
+    "model_cache",
+    "model_usage",
+    "model_allowances",
 ];
 
 pub struct Audit {

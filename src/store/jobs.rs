@@ -7,8 +7,9 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 use serde::Serialize;
+use serde::de::DeserializeOwned;
 
-use super::{Sql, SubjectId, Tx};
+use super::{Json, Sql, SubjectId, Tx};
 use crate::error::Result;
 use crate::time::Timestamp;
 
@@ -41,11 +42,12 @@ pub fn of(db: &Connection, subject: SubjectId) -> Result<Option<Job>> {
     })
 }
 
-pub fn start(tx: &Tx, subject: SubjectId, actor: &str, stage: &str) -> Result<Lease> {
+pub fn start(tx: &Tx, subject: SubjectId, actor: &str, stage: &str, details: &impl Serialize) -> Result<Lease> {
     let lease = Lease { subject, token: rand::random() };
     tx.run(
-        "INSERT OR REPLACE INTO jobs (subject, actor, started_at, stage, lease, lease_until) VALUES (?, ?, ?, ?, ?, ?)",
-        (subject, actor, tx.now(), stage, lease.token, tx.now() + LEASE_TIME),
+        "INSERT OR REPLACE INTO jobs (subject, actor, started_at, stage, lease, lease_until, details)
+         VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (subject, actor, tx.now(), stage, lease.token, tx.now() + LEASE_TIME, serde_json::to_string(details)?),
     )?;
     Ok(lease)
 }
@@ -81,6 +83,11 @@ pub fn claim_abandoned(tx: &Tx) -> Result<Vec<Lease>> {
 }
 
 impl Lease {
+    /// What the job was started with.
+    pub fn details<T: DeserializeOwned>(self, db: &Connection) -> Result<T> {
+        db.value("SELECT details FROM jobs WHERE subject = ?", [self.subject]).map(|Json(details)| details)
+    }
+
     /// False once the job was cancelled or taken over.
     pub fn renew(self, tx: &Tx, stage: &str) -> Result<bool> {
         let sql = "UPDATE jobs SET lease_until = ?, stage = ? WHERE subject = ? AND lease = ?";

@@ -12,6 +12,8 @@ const RULE_CONSENSUS: f64 = 0.8;
 const RULE_BRIDGING: f64 = 0.7;
 const DIVISIVE: f64 = 0.7;
 const REFUSALS: [&str; 6] = ["cannot accept", "will not accept", "refuse", "unacceptable", "must not", "never"];
+const NEGATIONS: [&str; 7] = ["should not", "must not", "no longer", "never", "reject", "abandon", "against"];
+const MAX_COMPARED: usize = 1000;
 const QUOTE_COLUMNS: usize = 300;
 
 /// An agent's sides, one bit for each crux.
@@ -144,4 +146,49 @@ pub fn failure_scenarios(evidence: &Evidence, findings: &Findings) -> Vec<String
         format!("The outcome breaks the reservation of {agent}: \"{}\"", clip(reservation, QUOTE_COLUMNS))
     });
     splits.chain(walkouts).collect()
+}
+
+/// The texts of the positions that no other matches on every criterion and beats on one, then of
+/// those that one does. Only positions with votes on every criterion are compared, by mean vote.
+pub fn pareto(evidence: &Evidence) -> (Vec<String>, Vec<String>) {
+    let conversation = &evidence.conversation;
+    let mut means = BTreeMap::<u32, Vec<f64>>::new();
+    for votes in evidence.votes_by_criterion.values() {
+        let mut sums = BTreeMap::<u32, (f64, f64)>::new();
+        for vote in votes.iter().filter(|vote| conversation.is_live(vote)) {
+            let (sum, count) = sums.entry(vote.statement).or_default();
+            (*sum, *count) = (*sum + f64::from(vote.value), *count + 1.0);
+        }
+        sums.into_iter().for_each(|(statement, (sum, count))| means.entry(statement).or_default().push(sum / count));
+    }
+    means.retain(|_, means| means.len() == evidence.votes_by_criterion.len());
+    if !(2..=MAX_COMPARED).contains(&means.len()) {
+        return Default::default();
+    }
+    let beaten =
+        |own: &Vec<f64>| means.values().any(|other| other != own && other.iter().zip(own).all(|(a, b)| a >= b));
+    let texts = |dominated: bool| {
+        let chosen = means.iter().filter(|(_, own)| beaten(own) == dominated);
+        chosen.map(|(statement, _)| conversation.statements[*statement as usize].text.clone()).collect()
+    };
+    (texts(false), texts(true))
+}
+
+/// Sentences of the newest round that negate two words of a rule which the round before had settled.
+pub fn rule_violations(evidence: &Evidence) -> Vec<String> {
+    let rules = evidence.previous.iter().flat_map(|previous| &previous.constitutional_rules);
+    let negates = |text: &str| NEGATIONS.iter().any(|phrase| text.to_lowercase().contains(phrase));
+    let newest = evidence.positions().map(|(_, details)| details.round).max().filter(|round| *round > 1);
+    let mut violations = Vec::new();
+    // To repeat a rule that is itself a "never" breaks nothing.
+    for rule in rules.filter(|rule| !negates(rule)) {
+        let words = long_words(rule);
+        let breaks = |sentence: &str| negates(sentence) && long_words(sentence).intersection(&words).count() >= 2;
+        for (statement, _) in evidence.positions().filter(|(_, details)| Some(details.round) == newest) {
+            if statement.text.split(['.', '!', '?', '\n']).any(breaks) {
+                violations.push(format!("{} may go against \"{}\"", statement.author, clip(rule, QUOTE_COLUMNS)));
+            }
+        }
+    }
+    violations
 }

@@ -18,6 +18,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 pub use voices::{Voice, Voices};
+pub use warnings::Warning;
 
 use crate::opinion::{self, Cancelled, Conversation, Findings, Settings, Stage, Statement, Vote, rounded};
 
@@ -36,6 +37,8 @@ pub struct Evidence {
     pub one_voice_per_agent: bool,
     /// By agent; empty where reputation plays no part.
     pub reputation: Vec<f64>,
+    /// What a model read in the positions, if one did.
+    pub words: Option<opinion::Words>,
 }
 
 /// What came with a position besides its text.
@@ -44,6 +47,7 @@ pub struct Details {
     pub round: u64,
     pub conviction: Option<f64>,
     pub reservation: Option<String>,
+    pub interests: Option<String>,
     pub model_family: Option<String>,
     /// Only if a credential proved it.
     pub principal: Option<String>,
@@ -65,6 +69,7 @@ pub struct Dispute {
 pub struct PreviousRound {
     pub cruxes: usize,
     pub groups: usize,
+    pub constitutional_rules: Vec<String>,
     /// Oldest first: a later vote replaces an earlier one.
     pub votes: Vec<Vote>,
 }
@@ -107,6 +112,9 @@ pub fn assess(
 
     let settings = Settings { consensus_threshold, vote_weights: weigh(&counted.votes) };
     let mut findings = opinion::analyze(&counted, &settings, progress)?;
+    if let Some(words) = evidence.words.clone() {
+        words.join(&mut findings);
+    }
     let mut on_criterion = Conversation { votes: Vec::new(), agents: cast.agents.clone(), statements: Vec::new() };
     for (criterion, votes) in &evidence.votes_by_criterion {
         progress(Stage::Summarizing)?;
@@ -140,8 +148,10 @@ pub fn assess(
     findings.zopa = Some(bargaining::zopa(evidence, &findings));
     findings.constitutional_rules = bargaining::constitutional_rules(&findings);
     findings.failure_scenarios = bargaining::failure_scenarios(evidence, &findings);
+    (findings.pareto_efficient, findings.dominated_proposals) = bargaining::pareto(evidence);
+    findings.rule_violations = bargaining::rule_violations(evidence);
     let warnings = warnings::find(evidence, &findings, &voices, &rings);
-    findings.integrity_warnings = warnings.iter().map(ToString::to_string).collect();
+    findings.integrity_warnings.splice(..0, warnings.iter().map(ToString::to_string));
     Ok(findings)
 }
 

@@ -30,6 +30,19 @@ pub enum Warning {
     Disputed { agent_id: String, crux_claim: String, correction: String },
     PiiStripped { position_id: String, kinds: Vec<String> },
     InjectionPattern { position_id: String, kinds: Vec<String> },
+    RuleViolation(String),
+    // The rest are about a model's reading.
+    Coverage(Vec<String>),
+    OneClaim(Vec<String>),
+    FewClaims(Vec<String>),
+    Topology { position_id: String },
+    Ungrounded { position_id: String, flaw: &'static str },
+    InventedSpeakers { subtopic: String },
+    Degenerate { crux_claim: String },
+    CruxInstability { crux_claim: String, same: usize, samples: usize },
+    CrossFamilyDrift { crux_claim: String, model: String, flipped: usize, sided: usize },
+    SoftFail { step: String, cause: String },
+    ModelFailed { cause: String, remedy: &'static str },
 }
 
 /// The form on the wire: `CODE: detail`.
@@ -41,10 +54,8 @@ impl fmt::Display for Warning {
                 write!(f, "INSUFFICIENT_AGENTS: {agents} took part, and opinion groups need at least {MIN_AGENTS}")
             }
             Self::SybilSignal { members } => {
-                let named = members[..members.len().min(MAX_NAMED)].join(", ");
-                let more = if members.len() > MAX_NAMED { ", …" } else { "" };
                 let agents = count(members.len(), "agent");
-                write!(f, "SYBIL_SIGNAL: {agents} cast nearly the same ballot, and weigh as one: {named}{more}")
+                write!(f, "SYBIL_SIGNAL: {agents} cast nearly the same ballot, and weigh as one: {}", some_of(members))
             }
             Self::AgentDominates { agent_id, share } => {
                 write!(f, "VOTE_DOMINATION: {agent_id} cast {} of the votes", percent(*share))
@@ -84,8 +95,47 @@ impl fmt::Display for Warning {
                     kinds.join(", ")
                 )
             }
+            Self::RuleViolation(violation) => write!(f, "RULE_VIOLATION: {violation}"),
+            Self::Coverage(agents) => write!(f, "COVERAGE: no claim was found for {}", some_of(agents)),
+            Self::OneClaim(agents) => write!(f, "LOW_EFFORT_ABS: only one claim was found for {}", some_of(agents)),
+            Self::FewClaims(agents) => write!(
+                f,
+                "LOW_EFFORT_REL: under a quarter of the usual number of claims was found for {}",
+                some_of(agents)
+            ),
+            Self::Topology { position_id } => {
+                write!(f, "TOPOLOGY: a claim of position {position_id} was moved to the topic of its subtopic")
+            }
+            Self::Ungrounded { position_id, flaw } => {
+                write!(f, "HALLUCINATION: a claim for position {position_id} was dropped: {flaw}")
+            }
+            Self::InventedSpeakers { subtopic } => {
+                write!(f, "HALLUCINATION: stances on \"{subtopic}\" were dropped for speakers who said nothing on it")
+            }
+            Self::Degenerate { crux_claim } => {
+                write!(f, "DEGENERATE: \"{}\" has an empty side, and was discarded", clip(crux_claim, 200))
+            }
+            Self::CruxInstability { crux_claim, same, samples } => write!(
+                f,
+                "CRUX_INSTABILITY: {same} of {samples} new tries drew the line of \"{}\"",
+                clip(crux_claim, 200)
+            ),
+            Self::CrossFamilyDrift { crux_claim, model, flipped, sided } => write!(
+                f,
+                "CROSS_FAMILY_DRIFT: {model} reverses {flipped} of {sided} stances on \"{}\"",
+                clip(crux_claim, 200)
+            ),
+            Self::SoftFail { step, cause } => write!(f, "SOFT_FAIL: {step} failed: {cause}"),
+            Self::ModelFailed { cause, remedy } => {
+                write!(f, "MODEL_FAILED: this result is from votes alone: {cause}. {remedy}")
+            }
         }
     }
+}
+
+fn some_of(agents: &[String]) -> String {
+    let more = if agents.len() > MAX_NAMED { ", …" } else { "" };
+    format!("{}{more}", agents[..agents.len().min(MAX_NAMED)].join(", "))
 }
 
 /// They speak only of votes that were cast, never of delegated ones.
@@ -100,6 +150,7 @@ pub fn find(evidence: &Evidence, findings: &Findings, voices: &Voices, rings: &[
     warnings.extend(aggregation_drift(conversation));
     warnings.extend(model_diversity(evidence));
     warnings.extend(drift(evidence, findings));
+    warnings.extend(findings.rule_violations.iter().cloned().map(Warning::RuleViolation));
     warnings.extend(evidence.disputes.iter().map(|dispute| Warning::Disputed {
         agent_id: dispute.agent_id.clone(),
         crux_claim: dispute.crux_claim.clone(),

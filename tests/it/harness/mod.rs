@@ -1,6 +1,7 @@
 //! Runs gemotd as a user would, but with a cleared environment and a scratch home.
 
 mod client;
+pub mod models;
 mod room;
 pub mod stand_in;
 

@@ -50,6 +50,10 @@ impl Response {
         Self { status, headers: Vec::new(), body: Vec::new() }
     }
 
+    pub fn json(status: u16, body: &Value) -> Self {
+        Self { status, headers: vec![("content-type", "application/json".into())], body: body.to_string().into() }
+    }
+
     fn write(&self, mut stream: &TcpStream) -> std::io::Result<()> {
         write!(stream, "HTTP/1.1 {} \r\nconnection: close\r\ncontent-length: {}\r\n", self.status, self.body.len())?;
         self.headers.iter().try_for_each(|(name, value)| write!(stream, "{name}: {value}\r\n"))?;

@@ -1,11 +1,15 @@
-//! Settings from the environment. Nothing is ever read from the working folder, so that a cloned
-//! repository cannot redirect keys.
+//! Settings from flags, the environment and files, in that order. Nothing is ever read from the
+//! working folder, so that a cloned repository cannot redirect keys.
+
+mod files;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::str::FromStr;
 
 use zeroize::Zeroizing;
+
+pub use files::{SettingsFiles, read_text};
 
 use crate::error::{Error, Result};
 use crate::record::credential::Issuers;
@@ -20,10 +24,25 @@ pub enum Location {
     Memory,
 }
 
+/// The flags that name files.
+#[derive(Default, Clone, clap::Args)]
+pub struct Sources {
+    /// The database file, or :memory: to keep nothing [default: GEMOT_DB, else gemotd/gemotd.db in your data folder]
+    #[arg(long, global = true, value_name = "PATH")]
+    pub db: Option<PathBuf>,
+    /// The file of models [default: GEMOT_CONFIG, else gemotd/config.json in your config folder]
+    #[arg(long, global = true, value_name = "PATH")]
+    pub config: Option<PathBuf>,
+    /// Take variables that are not set from this file of NAME=VALUE lines
+    #[arg(long, global = true, value_name = "PATH")]
+    pub env_file: Option<PathBuf>,
+}
+
 #[derive(Default)]
 pub struct Config {
     pub variables: HashMap<String, Secret>,
     pub location: Location,
+    pub settings_files: SettingsFiles,
     pub data_key: Option<Secret>,
     pub api_secret: Option<Secret>,
     /// Connect only to loopback and to URLs that the operator set.
@@ -39,12 +58,17 @@ pub struct Config {
 }
 
 impl Config {
-    /// `db` is the `--db` flag, which beats the environment.
-    pub fn load(db: Option<PathBuf>) -> Result<Self> {
+    pub fn load(sources: &Sources) -> Result<Self> {
         let lossy = |text: std::ffi::OsString| text.to_string_lossy().trim().to_owned();
-        let variables = std::env::vars_os().map(|(name, value)| (lossy(name), Zeroizing::new(lossy(value))));
-        let mut config = Self { variables: variables.collect(), ..Self::default() };
-        config.location = match db.or_else(|| config.variable("GEMOT_DB").map(PathBuf::from)) {
+        let set =
+            std::env::vars_os().map(|(name, value)| (lossy(name), lossy(value))).filter(|(_, value)| !value.is_empty());
+        let variables = files::variables(sources.env_file.as_deref())?.into_iter().chain(set);
+        let variables = variables.map(|(name, value)| (name, Zeroizing::new(value))).collect();
+        let mut config = Self { variables, ..Self::default() };
+        let path = |name| config.variable(name).map(PathBuf::from);
+        let (db, named) = (sources.db.clone().or(path("GEMOT_DB")), sources.config.clone().or(path("GEMOT_CONFIG")));
+        config.settings_files = SettingsFiles::new(named, path("DELIBERATION_CONFIG"));
+        config.location = match db {
             Some(path) if path.as_os_str() == ":memory:" => Location::Memory,
             Some(path) => Location::File(path),
             None => Location::File(default_database()?),

@@ -1,0 +1,124 @@
+//! Each position's claims. One is kept only if its quote stands in that position.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::Deserialize;
+
+use super::taxonomy::{outline, places};
+use super::{Reader, all, tidy};
+use crate::llm::reading::locate;
+use crate::llm::{Failure, Request, schema, split};
+use crate::opinion::{Claim, Statement, Topic};
+use crate::text::excerpt;
+use crate::trust::Warning;
+
+const PROMPT: &str = include_str!("../../../assets/prompts/claims.md");
+const MAX_CLAIMS: usize = 8;
+/// What one claim may take of an answer.
+const TOKENS_PER_CLAIM: usize = 250;
+const CLAIM_BYTES: usize = 300;
+const QUOTE_BYTES: usize = 400;
+/// A longer piece would hold more claims than one answer may.
+const MAX_PIECE: usize = 6000;
+
+#[derive(Deserialize)]
+struct Extracted {
+    claims: Vec<Found>,
+}
+
+#[derive(Deserialize)]
+struct Found {
+    quote: String,
+    claim: String,
+    topic: String,
+    subtopic: String,
+}
+
+impl Reader<'_> {
+    /// In the order of the positions.
+    pub(super) async fn claims(&self, topics: &[Topic], earlier: &[Claim]) -> Result<Vec<Claim>, Failure> {
+        let claim = schema::object([
+            ("quote", schema::text(QUOTE_BYTES)),
+            ("claim", schema::text(CLAIM_BYTES)),
+            ("topic", schema::one_of(topics.iter().map(|topic| &topic.topic_id))),
+            ("subtopic", schema::one_of(places(topics).map(|(id, ..)| id))),
+        ]);
+        let most = (self.asker.model.output_tokens() / TOKENS_PER_CLAIM).clamp(1, MAX_CLAIMS);
+        let form = schema::object([("claims", schema::list(claim, 0, most))]);
+        let request = &self.request(PROMPT).rows("topics", outline(topics)).schema(form);
+
+        let mut carried = HashMap::<&str, Vec<&Claim>>::new();
+        earlier.iter().for_each(|claim| carried.entry(&claim.position_id).or_default().push(claim));
+        let carried = &carried;
+        let of_position = |statement: &Statement| {
+            // The earlier result may have been edited.
+            let holds = |claim: &&Claim| {
+                claim.agent_id == statement.author
+                    && statement.text.contains(&claim.quote)
+                    && places(topics).any(|(_, t, s)| t.name == claim.topic_name && s.name == claim.subtopic_name)
+            };
+            carried.get(statement.id.as_str()).into_iter().flatten().copied().filter(holds).cloned().collect::<Vec<_>>()
+        };
+        let tasks = self.evidence.positions().map(|(statement, _)| {
+            let known = of_position(statement);
+            async move { if known.is_empty() { self.extract(request, topics, statement).await } else { Ok(known) } }
+        });
+        let claims = all(tasks).await?.concat();
+        self.weigh_effort(&claims);
+        Ok(claims)
+    }
+
+    async fn extract(&self, request: &Request, topics: &[Topic], position: &Statement) -> Result<Vec<Claim>, Failure> {
+        let pieces = split::pieces(&position.text, self.asker.room(request).min(MAX_PIECE));
+        let answers = pieces.into_iter().map(|piece| async move {
+            let answer = self.asker.json::<Extracted>(&request.clone().data("position", piece)).await;
+            let answer = self.tolerate(&format!("reading position {}", position.id), answer)?;
+            Ok(answer.into_iter().flat_map(|answer| answer.claims).take(MAX_CLAIMS).collect::<Vec<_>>())
+        });
+        let mut claims = Vec::<Claim>::new();
+        for found in all(answers).await?.into_iter().flatten() {
+            let grounded = self.ground(&found, topics, position);
+            claims.extend(grounded.filter(|new| !claims.iter().any(|claim| claim.claim == new.claim)));
+        }
+        Ok(claims)
+    }
+
+    fn ground(&self, found: &Found, topics: &[Topic], position: &Statement) -> Option<Claim> {
+        let position_id = position.id.clone();
+        let quote = locate(&position.text, &found.quote);
+        let place = places(topics).find(|(id, _, subtopic)| [id, &subtopic.name].contains(&&found.subtopic));
+        let (Some(quote), Some((_, topic, subtopic))) = (quote, place) else {
+            let flaw = if quote.is_none() { "its quote is not in the position" } else { "it names no known subtopic" };
+            self.warn(Warning::Ungrounded { position_id, flaw });
+            return None;
+        };
+        if ![&topic.topic_id, &topic.name].contains(&&found.topic) {
+            self.warn(Warning::Topology { position_id: position_id.clone() });
+        }
+        Some(Claim {
+            agent_id: position.author.clone(),
+            position_id,
+            claim: tidy(&found.claim, CLAIM_BYTES).unwrap_or_else(|| excerpt(quote, CLAIM_BYTES)),
+            quote: crate::text::prefix(quote, QUOTE_BYTES).to_owned(),
+            topic_name: topic.name.clone(),
+            subtopic_name: subtopic.name.clone(),
+        })
+    }
+
+    fn weigh_effort(&self, claims: &[Claim]) {
+        let mut counts: BTreeMap<&str, usize> = self.evidence.positions().map(|(it, _)| (&*it.author, 0)).collect();
+        claims.iter().for_each(|claim| *counts.entry(&claim.agent_id).or_default() += 1);
+        let mut sorted: Vec<usize> = counts.values().copied().collect();
+        sorted.sort_unstable();
+        let median = sorted.get(sorted.len() / 2).copied().unwrap_or(0);
+        let having = |holds: &dyn Fn(usize) -> bool| -> Vec<String> {
+            counts.iter().filter(|(_, count)| holds(**count)).map(|(agent, _)| (*agent).to_owned()).collect()
+        };
+        let found = [
+            (having(&|count| count == 0), Warning::Coverage as fn(Vec<String>) -> Warning),
+            (having(&|count| count == 1), Warning::OneClaim),
+            (having(&|count| count > 0 && median >= 4 && 4 * count < median), Warning::FewClaims),
+        ];
+        found.into_iter().filter(|(agents, _)| !agents.is_empty()).for_each(|(agents, kind)| self.warn(kind(agents)));
+    }
+}

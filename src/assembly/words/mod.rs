@@ -1,0 +1,136 @@
+//! The analysis in words: a model sorts the positions into topics, finds their claims, and words the
+//! cruxes between them. `docs/models.md` gives the method.
+//!
+//! A model sees speakers only by number, and nothing that it says is kept unless the record bears it
+//! out. Every answer is cached, so a run that starts again pays only for what was not finished.
+
+mod checks;
+mod claims;
+mod cruxes;
+mod summaries;
+mod taxonomy;
+
+use std::collections::HashMap;
+use std::sync::{Mutex, PoisonError};
+
+use futures_util::future::{BoxFuture, try_join};
+use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
+use serde::Deserialize;
+
+pub use checks::Checks;
+
+use crate::llm::{Asker, Failure, Fault, Request};
+use crate::opinion::{Claim, Topic, Words};
+use crate::text::excerpt;
+use crate::trust::{Evidence, Warning};
+
+/// More than the client has slots, so that none stands idle, and few enough to hold in memory.
+const CALLS_IN_HAND: usize = 32;
+
+/// What a deliberation is about, and how it is to be read.
+pub struct Brief {
+    pub question: String,
+    /// What its template says to dwell on.
+    pub emphasis: &'static str,
+    pub round: u64,
+    /// Fewer topics, and so fewer calls.
+    pub quick: bool,
+    pub earlier: Earlier,
+    pub checks: Checks,
+}
+
+/// What the last analysis found, to be carried over if the same model reads on.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Earlier {
+    model: String,
+    taxonomy: Vec<Topic>,
+    extracted_claims: Vec<Claim>,
+}
+
+/// One reading of one deliberation.
+struct Reader<'a> {
+    asker: &'a Asker,
+    brief: &'a Brief,
+    evidence: &'a Evidence,
+    /// Each agent's number, which is all that a model learns of it.
+    speakers: HashMap<&'a str, usize>,
+    report: &'a (dyn Fn(&'static str) + Sync),
+    warnings: Mutex<Vec<Warning>>,
+}
+
+/// `report` hears each stage as it starts.
+pub async fn read(
+    asker: &Asker,
+    brief: &Brief,
+    evidence: &Evidence,
+    report: &(dyn Fn(&'static str) + Sync),
+) -> Result<Words, Failure> {
+    let speakers = evidence.conversation.agents.iter().map(String::as_str).zip(0..).collect();
+    let reader = Reader { asker, brief, evidence, speakers, report, warnings: Mutex::default() };
+    let nothing = Earlier::default();
+    let earlier = if brief.earlier.model == asker.model.name { &brief.earlier } else { &nothing };
+
+    report("taxonomy");
+    let taxonomy = reader.taxonomy(&earlier.taxonomy).await?;
+    report("extracting");
+    let claims = reader.claims(&taxonomy, &earlier.extracted_claims).await?;
+    if claims.is_empty() {
+        let message = format!("{} found no claim that a position bears out", asker.model.name);
+        return Err(Failure::new(Fault::Unreadable, message));
+    }
+    report("deduplicating");
+    let (cruxes, summaries) = try_join(reader.cruxes(&taxonomy, &claims), reader.summaries(&taxonomy, &claims)).await?;
+
+    let warnings = reader.warnings.into_inner().unwrap_or_else(PoisonError::into_inner);
+    // Calls finish in any order; the result must not depend on it.
+    let mut warnings: Vec<String> = warnings.iter().map(ToString::to_string).collect();
+    warnings.sort();
+    warnings.dedup();
+    Ok(Words { model: asker.model.name.clone(), taxonomy, claims, cruxes, summaries, warnings })
+}
+
+impl Reader<'_> {
+    fn warn(&self, warning: Warning) {
+        self.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
+    }
+
+    fn request(&self, instructions: &str) -> Request {
+        Request::new(instructions).data("question", &excerpt(&self.brief.question, self.asker.model.room() / 8))
+    }
+
+    fn speaker(&self, agent_id: &str) -> String {
+        format!("S{}", self.speakers[agent_id])
+    }
+
+    /// One bad answer costs a warning. A fault that every call would meet ends the reading.
+    fn tolerate<T>(&self, step: &str, answer: Result<T, Failure>) -> Result<Option<T>, Failure> {
+        match answer {
+            Err(failure) if failure.fault.concerns_one_call() => {
+                self.warn(Warning::SoftFail { step: step.to_owned(), cause: failure.message });
+                Ok(None)
+            }
+            answer => answer.map(Some),
+        }
+    }
+}
+
+/// Runs `work` side by side, and gives its results in order.
+fn all<'a, T: Send + 'a>(
+    work: impl IntoIterator<Item = impl Future<Output = Result<T, Failure>> + Send + 'a>,
+) -> BoxFuture<'a, Result<Vec<T>, Failure>> {
+    let numbered = work.into_iter().enumerate().map(|(n, task)| async move { Ok((n, task.await?)) }.boxed());
+    let tasks: Vec<BoxFuture<'a, Result<(usize, T), Failure>>> = numbered.collect();
+    let done = stream::iter(tasks).buffer_unordered(CALLS_IN_HAND).boxed();
+    async move {
+        let mut done: Vec<(usize, T)> = done.try_collect().await?;
+        done.sort_by_key(|(n, _)| *n);
+        Ok(done.into_iter().map(|(_, result)| result).collect())
+    }
+    .boxed()
+}
+
+/// A model's words as one tidy line, if they say anything.
+fn tidy(words: &str, most_bytes: usize) -> Option<String> {
+    Some(excerpt(&crate::text::one_line(words), most_bytes)).filter(|line| line.chars().any(char::is_alphanumeric))
+}

@@ -1,0 +1,128 @@
+//! `doctor`: tries everything that gemotd depends on, and changes nothing.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use serde::Serialize;
+use serde_json::json;
+
+use super::Globals;
+use super::output::{print, print_json};
+use crate::app::App;
+use crate::config::{Config, Location};
+use crate::error::{Error, Result};
+use crate::llm::{self, Catalog, Fault, Lane, Model, Request};
+use crate::store::{Purpose, Sql};
+
+const PATIENCE: Duration = Duration::from_secs(60);
+
+#[serde_with::skip_serializing_none]
+#[derive(Serialize)]
+struct Check {
+    name: String,
+    ok: bool,
+    detail: String,
+    fix: Option<String>,
+}
+
+impl Check {
+    fn new(name: impl Into<String>, outcome: Result<String>) -> Self {
+        let (detail, fix) =
+            outcome.map_or_else(|error| (error.message, Some(error.remediation)), |detail| (detail, None));
+        Self { name: name.into(), ok: fix.is_none(), detail, fix }
+    }
+}
+
+pub async fn run(globals: &Globals) -> Result<ExitCode> {
+    let checks = match globals.config() {
+        Ok(config) => [storage(globals.config()?).await, models(&config).await].into_iter().flatten().collect(),
+        Err(error) => vec![Check::new("configuration", Err(error))],
+    };
+    let ok = checks.iter().all(|check| check.ok);
+    if globals.json {
+        print_json(&json!({"ok": ok, "checks": checks}))?;
+    } else {
+        for Check { name, ok, detail, fix } in &checks {
+            let fix = fix.as_ref().map(|fix| format!("\n      {fix}")).unwrap_or_default();
+            print(format_args!("{:5} {name}: {detail}{fix}", if *ok { "ok" } else { "FAULT" }))?;
+        }
+    }
+    Ok(ExitCode::from(u8::from(!ok)))
+}
+
+async fn storage(config: Config) -> Vec<Check> {
+    let path = match &config.location {
+        Location::File(path) if path.exists() => path.display().to_string(),
+        Location::File(path) => {
+            return vec![Check::new("file", Ok(format!("{} will be made on first use", path.display())))];
+        }
+        Location::Memory => return vec![Check::new("file", Ok("in memory; nothing is kept".into()))],
+    };
+    let app = match App::open(config, Purpose::Inspect) {
+        Ok(app) => app,
+        Err(error) => return vec![Check::new("file", Err(error))],
+    };
+    let file = app.store.read(move |db| match db.value::<String>("PRAGMA quick_check(1)", [])?.as_str() {
+        "ok" => Ok(path),
+        damage => {
+            Err(Error::new("storage_corrupt", format!("{path} is damaged: {damage}"), "Restore it from a backup."))
+        }
+    });
+    let key = app.store.read(|db| db.keys().map(|_| "it unseals the signing key".to_owned()));
+    let (mut file, key) = (file.await, key.await);
+    if key.is_ok() {
+        file = app.store.write(|_| Ok(())).await.and(file);
+    }
+    vec![Check::new("file", file), Check::new("key", key)]
+}
+
+async fn models(config: &Config) -> Vec<Check> {
+    let catalog = llm::Catalogs::default().current(config);
+    let mut checks = configuration(&catalog);
+    let usual = catalog.choose(config, None);
+    let about = |usual: &Option<Model>| match usual {
+        Some(model) => format!("uses `{}`", model.id),
+        None => "has no model, so it works from votes; `gemotd setup model` adds one".to_owned(),
+    };
+    checks.push(Check::new("analysis", usual.as_ref().map(about).map_err(Clone::clone)));
+
+    let usual = usual.ok().flatten();
+    let others = catalog.models.iter().filter(|model| usual.as_ref().is_none_or(|usual| usual.id != model.id));
+    let client = llm::Client::default();
+    checks.extend(join_all(usual.iter().chain(others).map(|model| try_model(&client, model))).await);
+    checks
+}
+
+fn configuration(catalog: &Catalog) -> Vec<Check> {
+    let fault =
+        |warning: &String| Err(Error::new("bad_config", warning, "Correct it; no restart is needed for the file."));
+    let mut outcomes: Vec<_> = catalog.warnings().map(fault).collect();
+    if outcomes.is_empty() {
+        outcomes.push(Ok(catalog
+            .file
+            .as_ref()
+            .map_or("no file, and none is needed".into(), |file| file.display().to_string())));
+    }
+    outcomes.into_iter().map(|outcome| Check::new("configuration", outcome)).collect()
+}
+
+/// One tiny call, with no retry and no fallback to hide a fault.
+async fn try_model(client: &llm::Client, model: &Model) -> Check {
+    let brief = Model {
+        fallback: None,
+        retries: 0,
+        max_tokens: Some(32),
+        timeout: model.timeout.min(PATIENCE),
+        ..model.clone()
+    };
+    let request = Request::new("").say("Answer with the one word: ready");
+    let outcome = match client.ask(&brief, Lane::Interactive, &request, &mut Vec::new()).await {
+        Ok(answer) => Ok(format!("{} answered in {} ms", model.name, answer.elapsed.as_millis())),
+        // A model that thinks first needs more tokens than this call allows.
+        Err(failure) if failure.fault == Fault::Cut => Ok(format!("{} answers", model.name)),
+        Err(failure) if failure.fault == Fault::Disabled => Ok(failure.message),
+        Err(failure) => Err(failure.into()),
+    };
+    Check::new(format!("model {}", model.id), outcome)
+}

@@ -1,0 +1,41 @@
+//! `setup`: writes configuration, and keeps what it did not write.
+
+mod model;
+
+use std::io::Write;
+use std::path::Path;
+
+use super::Globals;
+use super::output::file_error;
+use crate::error::Result;
+
+#[derive(clap::Subcommand)]
+pub enum Setup {
+    /// Use a model of your own server, given with --url (such as http://127.0.0.1:8081/v1)
+    Model(model::LocalModel),
+}
+
+impl Setup {
+    pub fn run(self, globals: &Globals) -> Result<()> {
+        match self {
+            Self::Model(model) => model.run(globals),
+        }
+    }
+}
+
+/// Replaces the file in one step, so that a running server never reads half of it. A link stays a link.
+fn replace(path: &Path, text: &str) -> Result<()> {
+    let write = || {
+        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+        let folder = path.parent().unwrap_or(&path);
+        std::fs::create_dir_all(folder)?;
+        let mut file = tempfile::NamedTempFile::new_in(folder)?;
+        file.write_all(text.as_bytes())?;
+        if let Ok(old) = path.metadata() {
+            file.as_file().set_permissions(old.permissions())?;
+        }
+        file.as_file().sync_all()?;
+        file.persist(&path).map(drop).map_err(|failed| failed.error)
+    };
+    write().map_err(|error| file_error("write", path, &error))
+}

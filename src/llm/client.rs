@@ -1,0 +1,245 @@
+//! Sends requests: within the slots, again when that may help, and then to the fallback model.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::wire::{self, Usage};
+use super::{Failure, Fault, Model, Request, reading};
+use crate::net;
+use crate::time::Timestamp;
+
+const BACKGROUND_SLOTS: usize = 7;
+/// Kept free of background work. A caller who waits may use the others too.
+const INTERACTIVE_SLOTS: usize = 3;
+const MAX_BACKOFF: Duration = Duration::from_secs(8);
+/// A provider that asks for a longer wait has given its answer.
+const MAX_WAIT: Duration = Duration::from_secs(60);
+const MAX_BODY_BYTES: usize = 8 << 20;
+/// Only a prompt that is too long even at this rate is refused unsent.
+const MOST_BYTES_PER_TOKEN: usize = 5;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Lane {
+    Background,
+    /// A caller is waiting.
+    Interactive,
+}
+
+#[derive(Debug, Clone)]
+pub struct Answer {
+    /// Complete, not blank, and without the model's thinking.
+    pub text: String,
+    /// The name of the model that wrote it, which may be the fallback.
+    pub model: String,
+    pub usage: Usage,
+    pub elapsed: Duration,
+    /// Why the fallback model was asked, if it was.
+    pub first_failure: Option<Failure>,
+}
+
+/// What each model was paid for in one call, failed attempts included.
+pub type Spent = Vec<(String, Usage)>;
+
+pub struct Client {
+    slots: Arc<Semaphore>,
+    background: Arc<Semaphore>,
+    /// By origin.
+    connections: Mutex<HashMap<String, reqwest::Client>>,
+    /// By origin and limit, so that a changed limit takes effect.
+    queues: Mutex<HashMap<(String, usize), Arc<Semaphore>>>,
+}
+
+impl Default for Client {
+    fn default() -> Self {
+        Self {
+            slots: Semaphore::new(BACKGROUND_SLOTS + INTERACTIVE_SLOTS).into(),
+            background: Semaphore::new(BACKGROUND_SLOTS).into(),
+            connections: Mutex::default(),
+            queues: Mutex::default(),
+        }
+    }
+}
+
+/// A failed attempt, and whether the same request may succeed later.
+struct Setback {
+    failure: Failure,
+    passing: bool,
+}
+
+impl From<Failure> for Setback {
+    fn from(failure: Failure) -> Self {
+        Self { passing: matches!(failure.fault, Fault::RateLimit | Fault::Upstream | Fault::Network), failure }
+    }
+}
+
+impl Client {
+    pub async fn ask(
+        &self,
+        model: &Model,
+        lane: Lane,
+        request: &Request,
+        spent: &mut Spent,
+    ) -> Result<Answer, Failure> {
+        let first = match self.persist(model, lane, request, spent).await {
+            Ok(answer) => return Ok(answer),
+            Err(failure) => failure.of(model),
+        };
+        let Some(fallback) = &model.fallback else { return Err(first) };
+        match self.persist(fallback, lane, request, spent).await.map_err(|failure| failure.of(fallback)) {
+            Ok(answer) => Ok(Answer { first_failure: Some(first), ..answer }),
+            Err(second) => Err(Failure { message: format!("{first}; then {second}"), ..second }),
+        }
+    }
+
+    async fn persist(
+        &self,
+        model: &Model,
+        lane: Lane,
+        request: &Request,
+        spent: &mut Spent,
+    ) -> Result<Answer, Failure> {
+        if let Some(failure) = &model.unavailable {
+            return Err(failure.clone());
+        }
+        if let Some(context) = model.context.filter(|context| request.size() / MOST_BYTES_PER_TOKEN > *context) {
+            let message = format!("a prompt of {} bytes does not fit its context of {context} tokens", request.size());
+            return Err(Failure::new(Fault::TooLong, message));
+        }
+        let (mut model, mut retries) = (model.clone(), 0);
+        loop {
+            let Setback { failure, passing } = match self.attempt(&model, lane, request, spent).await {
+                Ok(answer) => return Ok(answer),
+                Err(setback) => setback,
+            };
+            if failure.fault == Fault::Other && drop_refused_option(&mut model, &failure.message) {
+                continue;
+            }
+            let backoff = model.first_backoff.saturating_mul(1 << retries.min(16)).min(MAX_BACKOFF);
+            let wait = failure.retry_after.unwrap_or_else(|| backoff.mul_f64(rand::random_range(0.75..=1.0)));
+            if !passing || retries >= model.retries || wait > MAX_WAIT {
+                return Err(failure);
+            }
+            retries += 1;
+            tokio::time::sleep(wait).await;
+        }
+    }
+
+    async fn attempt(
+        &self,
+        model: &Model,
+        lane: Lane,
+        request: &Request,
+        spent: &mut Spent,
+    ) -> Result<Answer, Setback> {
+        let _slots = self.slots_for(model, lane).await;
+        let started = Instant::now();
+        let late = |_| Failure::new(Fault::Timeout, format!("no whole answer within {:?}", model.timeout));
+        let (status, headers, bytes) =
+            tokio::time::timeout(model.timeout, self.exchange(model, request)).await.map_err(late)??;
+        if status != 200 {
+            return Err(refusal(status, &headers, &bytes));
+        }
+        let body: Value = serde_json::from_slice(&bytes)
+            .map_err(|_| Failure::new(Fault::Unreadable, "the reply is not JSON; check the model's URL"))?;
+        let (text, usage) = wire::read(model, &body);
+        spent.push((model.name.clone(), usage));
+        let text = text?;
+        let text =
+            reading::without_thoughts(&text).ok_or_else(|| Failure::new(Fault::Cut, "its thinking never ended"))?;
+        if text.is_empty() {
+            return Err(Failure::new(Fault::Empty, "the answer is empty").into());
+        }
+        Ok(Answer {
+            text: text.to_owned(),
+            model: model.name.clone(),
+            usage,
+            elapsed: started.elapsed(),
+            first_failure: None,
+        })
+    }
+
+    /// Narrowest first, so that a call which must wait holds no slot that another could use.
+    async fn slots_for(&self, model: &Model, lane: Lane) -> Vec<OwnedSemaphorePermit> {
+        let server = model.parallel.map(|limit| {
+            let mut queues = self.queues.lock().unwrap_or_else(PoisonError::into_inner);
+            let queue = queues.entry((model.url.origin().ascii_serialization(), limit));
+            queue.or_insert_with(|| Semaphore::new(limit.min(Semaphore::MAX_PERMITS)).into()).clone()
+        });
+        let background = (lane == Lane::Background).then(|| self.background.clone());
+        let mut held = Vec::new();
+        // Background calls queue among themselves first, so few stand ahead of a waiting caller.
+        for semaphore in [background, server, Some(self.slots.clone())].into_iter().flatten() {
+            held.extend(semaphore.acquire_owned().await);
+        }
+        held
+    }
+
+    async fn exchange(&self, model: &Model, request: &Request) -> Result<(u16, HeaderMap, Vec<u8>), Failure> {
+        let broken = |error: reqwest::Error| {
+            Failure::new(if error.is_builder() { Fault::Auth } else { Fault::Network }, net::describe(error))
+        };
+        let wire::Post { url, headers, body } = wire::post(model, request);
+        let post = self.connection(model)?.post(url).json(&body);
+        let post = headers.into_iter().fold(post, |post, (name, value)| post.header(name, value));
+        let mut response = post.send().await.map_err(broken)?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > MAX_BODY_BYTES {
+                return Err(Failure::new(Fault::Unreadable, "the reply is over 8 MiB"));
+            }
+        }
+        Ok((response.status().as_u16(), response.headers().clone(), bytes))
+    }
+
+    fn connection(&self, model: &Model) -> Result<reqwest::Client, Failure> {
+        let origin = model.url.origin().ascii_serialization();
+        let mut connections = self.connections.lock().unwrap_or_else(PoisonError::into_inner);
+        if !connections.contains_key(&origin) {
+            connections.insert(origin.clone(), net::client(&model.url)?);
+        }
+        Ok(connections[&origin].clone())
+    }
+}
+
+/// Some models refuse an option that others of their provider take. Says whether one was dropped.
+fn drop_refused_option(model: &mut Model, complaint: &str) -> bool {
+    let about = |word: &str| complaint.starts_with("HTTP 400") && complaint.to_lowercase().contains(word);
+    (about("temperature") && model.temperature.take().is_some())
+        || ((about("effort") || about("thinking")) && model.effort.take().is_some())
+}
+
+fn refusal(status: u16, headers: &HeaderMap, bytes: &[u8]) -> Setback {
+    let text = String::from_utf8_lossy(bytes);
+    let body: Value = text.parse().unwrap_or_default();
+    let error = body.get("error").unwrap_or(&body);
+    let parameter = error["param"].as_str().map(|name| format!(" ({name})")).unwrap_or_default();
+    let message = format!("HTTP {status}: {}{parameter}", wire::complaint(error).unwrap_or(text.trim()));
+    let header = |name: &str| headers.get(name)?.to_str().ok();
+    let retry_after = wait_hint(header("retry-after-ms"), header("retry-after"), error);
+    let usual = Setback::from(Failure { fault: wire::fault_of(status.into(), error), message, retry_after });
+    let passing = match header("x-should-retry") {
+        Some(advice) => advice == "true",
+        None => usual.passing || (status == 402 && retry_after.is_some()),
+    };
+    Setback { passing, ..usual }
+}
+
+fn wait_hint(milliseconds: Option<&str>, retry_after: Option<&str>, error: &Value) -> Option<Duration> {
+    let number = |text: &str| text.trim().parse::<f64>().ok();
+    let until = |date: &str| {
+        let then = jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date).ok()?;
+        Some((then.as_second() as f64 - Timestamp::now().seconds()).max(0.0))
+    };
+    let in_body =
+        || error["details"].as_array()?.iter().find_map(|it| number(it["retryDelay"].as_str()?.strip_suffix('s')?));
+    let seconds = (milliseconds.and_then(number).map(|milliseconds| milliseconds / 1000.0))
+        .or_else(|| retry_after.and_then(|text| number(text).or_else(|| until(text))))
+        .or_else(in_body)?;
+    Duration::try_from_secs_f64(seconds).ok()
+}

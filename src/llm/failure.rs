@@ -1,0 +1,88 @@
+//! Why a model gave no usable answer.
+
+use std::time::Duration;
+
+use super::Model;
+use crate::clean;
+use crate::error::Error;
+use crate::text::{excerpt, one_line};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fault {
+    MissingKey,
+    Offline,
+    Disabled,
+    /// The caller's key has made all its calls for the day.
+    DailyCap,
+    Auth,
+    RateLimit,
+    Timeout,
+    Network,
+    Upstream,
+    /// The prompt does not fit. A shorter one may.
+    TooLong,
+    /// The answer hit a limit before it was complete.
+    Cut,
+    Refused,
+    Empty,
+    Unreadable,
+    Other,
+}
+
+impl Fault {
+    /// Whether the fault lies in this prompt or its answer, so that other calls may still succeed.
+    pub fn concerns_one_call(self) -> bool {
+        matches!(self, Self::TooLong | Self::Cut | Self::Refused | Self::Empty | Self::Unreadable)
+    }
+
+    pub fn remedy(self) -> &'static str {
+        match self {
+            Self::MissingKey | Self::Auth => "Set a valid key for this provider; `gemotd doctor` checks it.",
+            Self::Offline => "Use a local model (`gemotd setup model`), or unset GEMOT_OFFLINE.",
+            Self::Disabled => "Enable its provider in the configuration, or name another model.",
+            Self::DailyCap => "Wait until 00:00 UTC, or ask this server's operator for a higher cap.",
+            Self::RateLimit | Self::Upstream => "Try again later, or configure a `fallbackModel`.",
+            Self::Timeout => "Try again, or raise the model's `timeout`.",
+            Self::Network => "Check that the model's server runs at its URL; `gemotd doctor` tries it.",
+            Self::TooLong => "Send less, or set the model's `context` to what its server really has.",
+            Self::Cut => "Try again, or raise the model's `maxTokens`.",
+            Self::Refused | Self::Empty | Self::Unreadable => "Try again, or name another model.",
+            Self::Other => "Check the model's name and the account's credit; `gemotd doctor` tries it.",
+        }
+    }
+}
+
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{message}")]
+pub struct Failure {
+    pub fault: Fault,
+    pub message: String,
+    /// How long the provider asked us to wait.
+    pub retry_after: Option<Duration>,
+}
+
+impl Failure {
+    pub fn new(fault: Fault, message: impl Into<String>) -> Self {
+        Self { fault, message: message.into(), retry_after: None }
+    }
+
+    /// Names the model, and takes keys out of what its provider said.
+    pub(super) fn of(self, model: &Model) -> Self {
+        let said = model.key.iter().fold(self.message, |said, key| said.replace(key.as_str(), clean::REDACTED));
+        let said = excerpt(&one_line(&clean::without_secrets(&said)), 600);
+        Self { message: format!("{} ({}): {said}", model.name, model.provider.name()), ..self }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let code = if failure.fault == Fault::DailyCap { "daily_cap_reached" } else { "model_failed" };
+        Self::new(code, failure.message, failure.fault.remedy())
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::new(Fault::Other, error.message)
+    }
+}

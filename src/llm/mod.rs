@@ -1,0 +1,27 @@
+//! The one model client. `docs/models.md` is its manual.
+//!
+//! The [`Catalog`] says which [`Model`]s there are. An [`Asker`] puts a [`Request`] to one of them on
+//! someone's account, through `client` (slots, retries, fallback) and `wire` (each provider's JSON).
+//! An [`Answer`] is always complete: a cut, refused or empty one is a [`Failure`]. It is still
+//! untrusted text. To cancel a call, drop its future.
+
+mod asker;
+mod catalog;
+mod client;
+mod failure;
+pub mod ledger;
+mod model;
+pub mod reading;
+mod records;
+mod request;
+pub mod schema;
+pub mod split;
+mod wire;
+
+pub use asker::Asker;
+pub use catalog::{Catalog, Catalogs, read_document};
+pub use client::{Answer, Client, Lane};
+pub use failure::{Failure, Fault};
+pub use model::{Model, Provider};
+pub use records::MIN_CONTEXT;
+pub use request::Request;

@@ -1,0 +1,46 @@
+//! JSON schemas in the strict form that every provider takes. A provider may still ignore one, so
+//! whoever reads the answer checks it again.
+
+use serde_json::{Map, Value, json};
+
+/// Every field is required, and a model writes them in this order.
+pub fn object<'a>(fields: impl IntoIterator<Item = (&'a str, Value)>) -> Value {
+    let properties: Map<String, Value> = fields.into_iter().map(|(name, shape)| (name.to_owned(), shape)).collect();
+    let required: Vec<&String> = properties.keys().collect();
+    json!({"type": "object", "required": required, "additionalProperties": false, "properties": properties})
+}
+
+pub fn list(item: Value, least: usize, most: usize) -> Value {
+    json!({"type": "array", "items": item, "minItems": least, "maxItems": most})
+}
+
+/// The limit keeps a small model from running on until it is cut off.
+pub fn text(most_characters: usize) -> Value {
+    json!({"type": "string", "maxLength": most_characters})
+}
+
+pub fn one_of<T: Into<String>>(choices: impl IntoIterator<Item = T>) -> Value {
+    json!({"type": "string", "enum": choices.into_iter().map(Into::into).collect::<Vec<String>>()})
+}
+
+pub fn integer(least: i64, most: i64) -> Value {
+    json!({"type": "integer", "minimum": least, "maximum": most})
+}
+
+/// `schema` with the bounds that a provider refuses put into words.
+pub(super) fn without(schema: &Value, bounds: &[&str]) -> Value {
+    let mut schema = schema.clone();
+    let Some(node) = schema.as_object_mut() else { return schema };
+    let told: Vec<String> =
+        bounds.iter().filter_map(|bound| node.shift_remove(*bound).map(|value| format!("{bound}: {value}"))).collect();
+    if !told.is_empty() {
+        node.insert("description".into(), told.join(", ").into());
+    }
+    if let Some(item) = node.get_mut("items") {
+        *item = without(item, bounds);
+    }
+    for field in node.get_mut("properties").and_then(Value::as_object_mut).into_iter().flat_map(Map::values_mut) {
+        *field = without(field, bounds);
+    }
+    schema
+}

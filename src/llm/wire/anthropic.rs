@@ -1,0 +1,46 @@
+//! Anthropic's Messages API.
+
+use serde_json::{Value, json};
+
+use super::{Usage, cut, failed, items, joined, refused, system, tokens};
+use crate::llm::{Failure, Model, Request, schema};
+
+pub const VERSION: &str = "2026-10-21";
+const UNSUPPORTED_BOUNDS: &[&str] = &["minimum", "maximum", "maxLength", "minItems", "maxItems"];
+
+/// This version of the API has no `temperature`.
+pub fn post(model: &Model, request: &Request) -> (String, Value) {
+    let format = request
+        .schema
+        .as_ref()
+        .map(|shape| json!({"type": "json_schema", "schema": schema::without(shape, UNSUPPORTED_BOUNDS)}));
+    let body = json!({
+        "model": model.name,
+        "max_tokens": model.output_tokens(),
+        "system": system(request),
+        "messages": [{"role": "user", "content": request.prompt.trim_end()}],
+        "output_config": {"effort": model.effort.as_ref().filter(|effort| *effort != "none"), "format": format},
+    });
+    let versioned = model.url.path().trim_end_matches('/').ends_with("/v1");
+    (if versioned { "/messages" } else { "/v1/messages" }.into(), body)
+}
+
+pub fn text(body: &Value) -> Result<String, Failure> {
+    match body["stop_reason"].as_str() {
+        Some("end_turn" | "stop_sequence") => Ok(joined(items(&body["content"]).filter(|part| part["type"] == "text"))),
+        Some(reason @ ("max_tokens" | "model_context_window_exceeded" | "pause_turn")) => cut(reason),
+        Some("refusal") => {
+            let details = ["category", "explanation"].into_iter().filter_map(|it| body["stop_details"][it].as_str());
+            refused(&["refusal"].into_iter().chain(details).collect::<Vec<_>>().join(": "))
+        }
+        other => failed(other),
+    }
+}
+
+pub fn usage(usage: &Value) -> Usage {
+    Usage {
+        input_tokens: tokens(usage, &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]),
+        output_tokens: tokens(usage, &["output_tokens"]),
+        dollars: None,
+    }
+}

@@ -1,0 +1,47 @@
+//! OpenAI's Responses API, the only one that some of its models take.
+
+use serde_json::{Value, json};
+
+use super::{Usage, cut, failed, items, joined, refused, system, tokens};
+use crate::llm::{Failure, Model, Request, schema};
+
+pub fn post(model: &Model, request: &Request) -> (String, Value) {
+    let format = request.schema.as_ref().map(|shape| {
+        json!({"type": "json_schema", "name": "answer", "strict": true, "schema": schema::without(shape, &["maxLength"])})
+    });
+    let body = json!({
+        "model": model.name,
+        "instructions": system(request),
+        "input": request.prompt.trim_end(),
+        "max_output_tokens": model.output_tokens(),
+        "temperature": model.temperature,
+        "reasoning": {"effort": model.effort},
+        "text": {"format": format},
+        // Unless told otherwise, OpenAI keeps these for a month.
+        "store": false,
+    });
+    ("/responses".into(), body)
+}
+
+pub fn text(body: &Value) -> Result<String, Failure> {
+    let messages = || items(&body["output"]).filter(|item| item["type"] == "message" && item["phase"] != "commentary");
+    let parts =
+        |kind: &'static str| messages().flat_map(|it| items(&it["content"])).filter(move |it| it["type"] == kind);
+    if let Some(part) = parts("refusal").next() {
+        return refused(part["refusal"].as_str().unwrap_or("refusal"));
+    }
+    match (body["status"].as_str(), body["incomplete_details"]["reason"].as_str()) {
+        (Some("completed"), _) => Ok(joined(parts("output_text"))),
+        (Some("incomplete"), Some("content_filter")) => refused("content_filter"),
+        (Some("incomplete"), reason) => cut(reason.unwrap_or("incomplete")),
+        (other, _) => failed(other),
+    }
+}
+
+pub fn usage(usage: &Value) -> Usage {
+    Usage {
+        input_tokens: tokens(usage, &["input_tokens"]),
+        output_tokens: tokens(usage, &["output_tokens"]),
+        dollars: None,
+    }
+}
