@@ -13,6 +13,7 @@ use crate::text::excerpt;
 use crate::trust::Warning;
 
 const PROMPT: &str = include_str!("../../../assets/prompts/claims.md");
+const CLOSING: &str = "Give the claims of this position.";
 const MAX_CLAIMS: usize = 8;
 /// What one claim may take of an answer.
 const TOKENS_PER_CLAIM: usize = 250;
@@ -69,9 +70,10 @@ impl Reader<'_> {
     }
 
     async fn extract(&self, request: &Request, topics: &[Topic], position: &Statement) -> Result<Vec<Claim>, Failure> {
-        let pieces = split::pieces(&position.text, self.asker.room(request).min(MAX_PIECE));
+        let pieces =
+            split::pieces(&position.text, self.asker.room(request).saturating_sub(CLOSING.len()).min(MAX_PIECE));
         let answers = pieces.into_iter().map(|piece| async move {
-            let answer = self.asker.json::<Extracted>(&request.clone().data("position", piece)).await;
+            let answer = self.asker.json::<Extracted>(&request.clone().data("position", piece).say(CLOSING)).await;
             let answer = self.tolerate(&format!("reading position {}", position.id), answer)?;
             Ok(answer.into_iter().flat_map(|answer| answer.claims).take(MAX_CLAIMS).collect::<Vec<_>>())
         });

@@ -105,7 +105,8 @@ pub(super) fn places(topics: &[Topic]) -> impl Iterator<Item = (String, &Topic, 
     })
 }
 
+/// Names only: a small model that is shown the descriptions quotes those instead of the position.
 pub(super) fn outline(topics: &[Topic]) -> Vec<Value> {
-    let row = |(id, topic, subtopic): (String, &Topic, &Subtopic)| json!({"topic": topic.topic_id, "subtopic": id, "name": format!("{}: {}", topic.name, subtopic.name), "about": subtopic.description});
+    let row = |(id, topic, subtopic): (String, &Topic, &Subtopic)| json!({"topic": topic.topic_id, "subtopic": id, "name": format!("{}: {}", topic.name, subtopic.name)});
     places(topics).map(row).collect()
 }
