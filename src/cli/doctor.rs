@@ -90,7 +90,12 @@ async fn models(config: &Config) -> Vec<Check> {
     let usual = usual.ok().flatten();
     let others = catalog.models.iter().filter(|model| usual.as_ref().is_none_or(|usual| usual.id != model.id));
     let client = llm::Client::default();
-    checks.extend(join_all(usual.iter().chain(others).map(|model| try_model(&client, model))).await);
+    let tried = usual.iter().chain(others).flat_map(|model| {
+        // A fallback with an id of its own has its own line.
+        let fallback = model.fallback.as_deref().filter(|fallback| fallback.id == model.id);
+        std::iter::once(("model", model)).chain(fallback.map(|fallback| ("fallback of", fallback)))
+    });
+    checks.extend(join_all(tried.map(|(role, model)| try_model(&client, role, model))).await);
     checks
 }
 
@@ -108,7 +113,7 @@ fn configuration(catalog: &Catalog) -> Vec<Check> {
 }
 
 /// One tiny call, with no retry and no fallback to hide a fault.
-async fn try_model(client: &llm::Client, model: &Model) -> Check {
+async fn try_model(client: &llm::Client, role: &str, model: &Model) -> Check {
     let brief = Model {
         fallback: None,
         retries: 0,
@@ -124,5 +129,5 @@ async fn try_model(client: &llm::Client, model: &Model) -> Check {
         Err(failure) if failure.fault == Fault::Disabled => Ok(failure.message),
         Err(failure) => Err(failure.into()),
     };
-    Check::new(format!("model {}", model.id), outcome)
+    Check::new(format!("{role} {}", model.id), outcome)
 }

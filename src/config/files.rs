@@ -46,7 +46,10 @@ fn assignment(line: &str) -> Option<(String, String)> {
     let (name, rest) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;
     let name = name.trim();
     let value = match rest.trim_start().chars().next() {
-        Some(quote @ ('"' | '\'')) => rest.trim_start()[1..].split_once(quote)?.0,
+        Some(quote @ ('"' | '\'')) => {
+            let (value, after) = rest.trim_start()[1..].split_once(quote)?;
+            (after.is_empty() || after.trim_start().starts_with('#')).then_some(value)?
+        }
         _ => rest.split(" #").next()?.split("\t#").next()?,
     };
     let is_name =
@@ -101,6 +104,6 @@ mod tests {
         ] {
             assert_eq!(assignment(line), Some(("A".into(), value.into())), "{line}");
         }
-        assert!(["A", "=b", "A B=c", "A=\"b"].into_iter().all(|line| assignment(line).is_none()));
+        assert!(["A", "=b", "A B=c", "A=\"b", r#"A="b\"c""#].into_iter().all(|line| assignment(line).is_none()));
     }
 }

@@ -13,6 +13,9 @@ use crate::error::{Error, Result};
 use crate::text::quoted;
 
 const DEFAULT_MODEL: &str = "claude-sonnet-4-6";
+/// In place of a model's id, it asks for no model.
+const NO_MODEL: &str = "none";
+const MEND_THE_FILE: &str = "Correct the file; `gemotd doctor` checks it.";
 
 #[derive(Clone, Default)]
 pub struct Catalog {
@@ -33,16 +36,18 @@ impl Catalog {
         let records = || document["models"].as_object().into_iter().flatten();
         for (id, record) in records() {
             match records::from_record(config, &document["providers"], id, record) {
-                Ok(_) if !is_id(id) => {
-                    notes.push(format!("model {} is dropped: an id is made of a-z, 0-9 and -", quoted(id)))
-                }
+                Ok(_) if !is_id(id) || id == NO_MODEL => notes.push(format!(
+                    "model {} is dropped: an id is made of a-z, 0-9 and -, and is not `none`",
+                    quoted(id)
+                )),
                 Ok(model) => models.push(model),
                 Err(error) => notes.push(format!("model {} is dropped: {}", quoted(id), error.message)),
             }
         }
         let plain = models.clone();
         for model in &mut models {
-            let fallback = document["models"][&model.id]["fallbackModel"].as_str().map(|name| {
+            let name = document["models"][&model.id]["fallbackModel"].as_str().filter(|name| *name != model.id);
+            let fallback = name.map(|name| {
                 plain.iter().find(|other| other.id == name).cloned().unwrap_or_else(|| model.sibling(name))
             });
             model.fallback = fallback.map(Box::new);
@@ -69,7 +74,7 @@ impl Catalog {
     pub fn choose(&self, config: &Config, wanted: Option<&str>) -> Result<Option<Model>> {
         let usual = self.usual(config);
         let Some(wanted) = wanted.map(str::trim) else { return usual };
-        if wanted == "none" {
+        if wanted == NO_MODEL {
             return Ok(None);
         }
         let usual = usual.unwrap_or_default();
@@ -115,11 +120,18 @@ impl Catalog {
 
     fn usual(&self, config: &Config) -> Result<Option<Model>> {
         let name = config.variable("GEMOT_MODEL");
-        if config.variable("GEMOT_LLM_URL").is_some() {
+        let chosen = name.clone().or_else(|| self.document["analysis"]["model"].as_str().map(str::to_owned));
+        if name.as_deref() != Some(NO_MODEL) && config.variable("GEMOT_LLM_URL").is_some() {
             return records::from_url_variable(config, name.as_deref().unwrap_or("default")).map(Some);
         }
-        let Some(name) = name.or_else(|| self.document["analysis"]["model"].as_str().map(str::to_owned)) else {
-            return Ok(self.named(config, DEFAULT_MODEL)?.filter(|model| model.unavailable.is_none()));
+        let name = match (chosen, &self.rejection) {
+            (Some(name), _) if name == NO_MODEL => return Ok(None),
+            (Some(name), _) => name,
+            // The file may name a local model, so that no text should go to a hosted one in its place.
+            (None, Some(rejection)) if self.file.is_none() => {
+                return Err(Error::new("bad_config", rejection, MEND_THE_FILE));
+            }
+            (None, _) => return Ok(self.named(config, DEFAULT_MODEL)?.filter(|model| model.unavailable.is_none())),
         };
         self.named(config, &name)?.map(Some).ok_or_else(|| {
             Error::new(
@@ -137,13 +149,7 @@ fn is_id(id: &str) -> bool {
 
 /// Reads a configuration file, and refuses one that cannot be used at all.
 pub fn read_document(path: &Path) -> Result<Value> {
-    let broken = |problem: String| {
-        Error::new(
-            "bad_config",
-            format!("{}: {problem}", path.display()),
-            "Correct the file; `gemotd doctor` checks it.",
-        )
-    };
+    let broken = |problem: String| Error::new("bad_config", format!("{}: {problem}", path.display()), MEND_THE_FILE);
     let text = config::read_text(path).map_err(|error| broken(error.to_string()))?;
     let document: Value = text.parse().map_err(|error| broken(format!("not JSON: {error}")))?;
     if !document.is_object() {
@@ -151,6 +157,9 @@ pub fn read_document(path: &Path) -> Result<Value> {
     }
     if document.get("version").is_some_and(|version| version.as_f64() != Some(1.0)) {
         return Err(broken("`version` must be 1".into()));
+    }
+    if !matches!(document["analysis"]["model"], Value::Null | Value::String(_)) {
+        return Err(broken("`analysis.model` must be a model's id, in quotes".into()));
     }
     let fanout = &document["routing"]["maxFanout"];
     if !fanout.is_null() && fanout.as_u64().is_none_or(|fanout| fanout == 0) {

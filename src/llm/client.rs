@@ -92,7 +92,11 @@ impl Client {
         let Some(fallback) = &model.fallback else { return Err(first) };
         match self.persist(fallback, lane, request, spent).await.map_err(|failure| failure.of(fallback)) {
             Ok(answer) => Ok(Answer { first_failure: Some(first), ..answer }),
-            Err(second) => Err(Failure { message: format!("{first}; then {second}"), ..second }),
+            Err(second) => {
+                let message = format!("{first}; then {second}");
+                // A fallback that is down must not turn one bad answer into an outage.
+                Err(Failure { message, ..if first.fault.concerns_one_call() { first } else { second } })
+            }
         }
     }
 
@@ -116,12 +120,16 @@ impl Client {
                 Ok(answer) => return Ok(answer),
                 Err(setback) => setback,
             };
-            if failure.fault == Fault::Other && drop_refused_option(&mut model, &failure.message) {
+            if failure.fault == Fault::Other && drop_refused_option(&mut model, request, &failure.message) {
                 continue;
             }
             let backoff = model.first_backoff.saturating_mul(1 << retries.min(16)).min(MAX_BACKOFF);
             let wait = failure.retry_after.unwrap_or_else(|| backoff.mul_f64(rand::random_range(0.75..=1.0)));
-            if !passing || retries >= model.retries || wait > MAX_WAIT {
+            if wait > MAX_WAIT {
+                let message = format!("{} (it asks for a wait of {} s)", failure.message, wait.as_secs());
+                return Err(Failure { message, ..failure });
+            }
+            if !passing || retries >= model.retries {
                 return Err(failure);
             }
             retries += 1;
@@ -163,7 +171,7 @@ impl Client {
         })
     }
 
-    /// Narrowest first, so that a call which must wait holds no slot that another could use.
+    /// The shared slot comes last, so that a call which must wait holds none that a caller could use.
     async fn slots_for(&self, model: &Model, lane: Lane) -> Vec<OwnedSemaphorePermit> {
         let server = model.parallel.map(|limit| {
             let mut queues = self.queues.lock().unwrap_or_else(PoisonError::into_inner);
@@ -207,11 +215,13 @@ impl Client {
     }
 }
 
-/// Some models refuse an option that others of their provider take. Says whether one was dropped.
-fn drop_refused_option(model: &mut Model, complaint: &str) -> bool {
+/// Some models refuse an option that others of their provider take. Says whether the request is now another.
+fn drop_refused_option(model: &mut Model, request: &Request, complaint: &str) -> bool {
     let about = |word: &str| complaint.starts_with("HTTP 400") && complaint.to_lowercase().contains(word);
-    (about("temperature") && model.temperature.take().is_some())
-        || ((about("effort") || about("thinking")) && model.effort.take().is_some())
+    let refused = wire::post(model, request).body;
+    model.temperature.take_if(|_| about("temperature"));
+    model.effort.take_if(|_| about("effort") || about("thinking"));
+    wire::post(model, request).body != refused
 }
 
 fn refusal(status: u16, headers: &HeaderMap, bytes: &[u8]) -> Setback {
@@ -219,7 +229,11 @@ fn refusal(status: u16, headers: &HeaderMap, bytes: &[u8]) -> Setback {
     let body: Value = text.parse().unwrap_or_default();
     let error = body.get("error").unwrap_or(&body);
     let parameter = error["param"].as_str().map(|name| format!(" ({name})")).unwrap_or_default();
-    let message = format!("HTTP {status}: {}{parameter}", wire::complaint(error).unwrap_or(text.trim()));
+    let said = match status {
+        300..400 => "a redirect, which is never followed; configure the final URL".to_owned(),
+        _ => wire::complaint(error).unwrap_or_else(|| text.trim().to_owned()),
+    };
+    let message = format!("HTTP {status}: {said}{parameter}");
     let header = |name: &str| headers.get(name)?.to_str().ok();
     let retry_after = wait_hint(header("retry-after-ms"), header("retry-after"), error);
     let usual = Setback::from(Failure { fault: wire::fault_of(status.into(), error), message, retry_after });

@@ -47,7 +47,7 @@ impl Fault {
             Self::TooLong => "Send less, or set the model's `context` to what its server really has.",
             Self::Cut => "Try again, or raise the model's `maxTokens`.",
             Self::Refused | Self::Empty | Self::Unreadable => "Try again, or name another model.",
-            Self::Other => "Check the model's name and the account's credit; `gemotd doctor` tries it.",
+            Self::Other => "Check the model's name and URL, and the account's credit; `gemotd doctor` tries it.",
         }
     }
 }

@@ -203,3 +203,26 @@ impl Model {
 fn takes_only_responses(name: &str) -> bool {
     name.contains("codex") || (name.contains("-pro") && !name.starts_with("gpt-5.2"))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// No call is made here, so that a broken guard could not reach a vendor either.
+    #[test]
+    fn offline_leaves_only_the_urls_that_the_operator_set() {
+        const OWN: &str = "http://127.0.0.1:1/v1";
+        for provider in [Provider::Anthropic, Provider::OpenAi, Provider::Google, Provider::Xai, Provider::OpenRouter] {
+            let (url_variable, vendor_url) = provider.endpoint();
+            let fault = |offline, moved: &str, url| {
+                let variables = [(provider.key_variables()[0], "key"), (url_variable, moved)];
+                let variables = variables.map(|(name, value)| (name.to_owned(), Secret::new(value.into()))).into();
+                let config = Config { offline, variables, ..Config::default() };
+                let model = Model::new(&config, "m", provider, "m", &Address { url, key_variable: None }).unwrap();
+                model.unavailable.map(|failure| failure.fault)
+            };
+            assert_eq!([fault(true, "", None), fault(true, "", Some(vendor_url))], [Some(Fault::Offline); 2]);
+            assert_eq!([fault(true, OWN, None), fault(true, "", Some(OWN)), fault(false, "", None)], [None; 3]);
+        }
+    }
+}

@@ -12,7 +12,7 @@ const ID: &str = "local";
 #[derive(clap::Args)]
 pub struct LocalModel {
     /// What its server calls it
-    #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+    #[arg(long, value_name = "NAME", value_parser = not_blank)]
     model: String,
     /// The tokens that one request may use [default: 4096]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(llm::MIN_CONTEXT as i64..))]
@@ -20,6 +20,10 @@ pub struct LocalModel {
     /// How many requests its server takes at once [default: no limit of its own]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     parallel: Option<u32>,
+}
+
+fn not_blank(name: &str) -> std::result::Result<String, &'static str> {
+    Some(name.trim().to_owned()).filter(|name| !name.is_empty()).ok_or("it is blank")
 }
 
 impl LocalModel {

@@ -58,13 +58,15 @@ pub fn read(model: &Model, body: &Value) -> (Result<String, Failure>, Usage) {
 }
 
 /// The provider's own words in an `error`, which is an object or, at xAI, a string.
-pub fn complaint(error: &Value) -> Option<&str> {
-    error["message"].as_str().or(error.as_str())
+pub fn complaint(error: &Value) -> Option<String> {
+    let said = error["message"].as_str().or(error.as_str())?;
+    // OpenRouter says only that its provider failed, and keeps that one's words apart.
+    Some(error["metadata"]["raw"].as_str().map_or_else(|| said.to_owned(), |raw| format!("{said}: {raw}")))
 }
 
 /// An error that came inside a 200.
 fn error_within(error: &Value) -> Failure {
-    let said = complaint(error).unwrap_or("the provider reported an error");
+    let said = complaint(error).unwrap_or_else(|| "the provider reported an error".into());
     let fault = match (error["code"].as_u64(), error["code"].as_str().or(error["type"].as_str())) {
         (Some(status), _) => fault_of(status, error),
         (_, Some("rate_limit_exceeded" | "rate_limit_error")) => Fault::RateLimit,
@@ -78,6 +80,7 @@ pub fn fault_of(status: u64, error: &Value) -> Fault {
     let words = error.to_string().to_lowercase();
     let mentions = |signs: &[&str]| signs.iter().any(|sign| words.contains(sign));
     match status {
+        403 if mentions(&["moderation", "flagged"]) => Fault::Refused,
         401 | 403 => Fault::Auth,
         // xAI and Gemini answer a bad key with 400.
         400 if mentions(&["api key", "api_key"]) => Fault::Auth,

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 
 use serde_json::Value;
@@ -54,6 +55,11 @@ impl Response {
         Self { status, headers: vec![("content-type", "application/json".into())], body: body.to_string().into() }
     }
 
+    pub fn with(mut self, header: &'static str, value: &str) -> Self {
+        self.headers.push((header, value.to_owned()));
+        self
+    }
+
     fn write(&self, mut stream: &TcpStream) -> std::io::Result<()> {
         write!(stream, "HTTP/1.1 {} \r\nconnection: close\r\ncontent-length: {}\r\n", self.status, self.body.len())?;
         self.headers.iter().try_for_each(|(name, value)| write!(stream, "{name}: {value}\r\n"))?;
@@ -84,6 +90,23 @@ impl StandIn {
             }
         });
         stand_in
+    }
+
+    /// Starts each reply and never ends it. The count is of the clients that have hung up.
+    pub fn stalling() -> (Self, Arc<AtomicUsize>) {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let stand_in = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let hung_up = Arc::<AtomicUsize>::default();
+        let (count, requests) = (hung_up.clone(), stand_in.requests.clone());
+        std::thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                requests.lock().unwrap().extend(Request::read(&stream));
+                drop(stream.write_all(b"HTTP/1.1 200 \r\ncontent-length: 1000\r\n\r\n{"));
+                drop(stream.read(&mut [0]));
+                count.fetch_add(1, Ordering::SeqCst);
+            }
+        });
+        (stand_in, hung_up)
     }
 
     pub fn requests(&self) -> Vec<Request> {
