@@ -70,6 +70,10 @@ impl Asker {
         let subject = self.subject;
         if kept.is_some() || (subject.is_some() && !spent.is_empty()) {
             let noted = self.app.store.write(move |tx| {
+                // An answer that comes after a purge would bring its words back.
+                if ledger::is_purged(tx, subject)? {
+                    return Ok(());
+                }
                 for (subject, (model, usage)) in subject.iter().cycle().zip(&spent) {
                     ledger::record(tx, *subject, model, *usage)?;
                 }

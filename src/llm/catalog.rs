@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use serde_json::{Value, json};
 
 use super::model::Address;
-use super::{Model, Provider, records};
+use super::{Model, Provider, records, spelling};
 use crate::config::{self, Config};
 use crate::error::{Error, Result};
 use crate::text::quoted;
@@ -147,11 +147,12 @@ fn is_id(id: &str) -> bool {
     !id.is_empty() && id.bytes().all(|byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-'))
 }
 
-/// Reads a configuration file, and refuses one that cannot be used at all.
+/// Reads a configuration file as it is written, and refuses one that cannot be used at all.
 pub fn read_document(path: &Path) -> Result<Value> {
     let broken = |problem: String| Error::new("bad_config", format!("{}: {problem}", path.display()), MEND_THE_FILE);
     let text = config::read_text(path).map_err(|error| broken(error.to_string()))?;
-    let document: Value = text.parse().map_err(|error| broken(format!("not JSON: {error}")))?;
+    let written: Value = text.parse().map_err(|error| broken(format!("not JSON: {error}")))?;
+    let document = spelling::tidied(&written);
     if !document.is_object() {
         return Err(broken("not a JSON object".into()));
     }
@@ -170,7 +171,7 @@ pub fn read_document(path: &Path) -> Result<Value> {
         .find(|block| document.get(block).is_some_and(|it| !it.is_object()))
     {
         Some(block) => Err(broken(format!("`{block}` must be an object"))),
-        None => Ok(document),
+        None => Ok(written),
     }
 }
 
@@ -191,7 +192,7 @@ impl Catalogs {
             return catalog.clone();
         }
         let catalog = match file.as_deref().map_or(Ok(json!({})), read_document) {
-            Ok(document) => Catalog::new(config, file, document),
+            Ok(document) => Catalog::new(config, file, spelling::tidied(&document)),
             Err(error) => {
                 let good = last.as_ref().map(|(_, last)| Catalog::clone(last)).filter(|last| last.file.is_some());
                 let meanwhile = if good.is_some() { "its last good version stays in use" } else { "it is not in use" };

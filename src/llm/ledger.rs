@@ -23,6 +23,10 @@ pub(super) fn remember(tx: &Tx, request: Digest, subject: Option<SubjectId>, ans
     tx.run("REPLACE INTO model_cache VALUES (?, ?, ?, ?)", (request, subject, answer, tx.now())).map(drop)
 }
 
+pub(super) fn is_purged(db: &Connection, subject: Option<SubjectId>) -> Result<bool> {
+    db.exists("SELECT 1 FROM decisions WHERE subject = ? AND status = 'purged'", [subject])
+}
+
 fn day_before(now: Timestamp) -> Timestamp {
     Timestamp(now.0 - (Timestamp(0) + DAY).0)
 }

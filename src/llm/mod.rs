@@ -15,6 +15,7 @@ pub mod reading;
 mod records;
 mod request;
 pub mod schema;
+mod spelling;
 pub mod split;
 mod wire;
 

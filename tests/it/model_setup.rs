@@ -100,6 +100,19 @@ fn doctor_tries_each_model_and_a_bad_record_is_dropped_alone() {
 }
 
 #[test]
+fn values_are_read_as_people_type_them() {
+    let (server, home) = (ready(), Home::new());
+    let loose = json!({"provider": " Local ", "context": 8192.0, "timeout": "60000", "temperature": "0.5"});
+    let models = json!({"it": merged(local(&server, " m "), loose)});
+    home.configure(
+        &json!({"version": "1", "routing": {"maxFanout": 3.0}, "analysis": {"model": "it "}, "models": models}),
+    );
+    assert_eq!(doctor(&home, &[])["ok"], true);
+    let sent = &server.asked()[0].body;
+    assert_eq!([&sent["model"], &sent["temperature"]], [&json!("m"), &json!(0.5)]);
+}
+
+#[test]
 fn flags_beat_variables_which_beat_files() {
     let (server, mut home) = (ready(), Home::new());
     let file = |home: &Home, path: &str, name: &str| home.write(path, using(&server, name).to_string());

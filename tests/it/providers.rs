@@ -417,6 +417,27 @@ fn an_answer_is_kept_for_a_day_across_restarts() {
 }
 
 #[test]
+fn an_answer_that_comes_after_a_purge_is_not_kept() {
+    let gate = Arc::new(RwLock::new(()));
+    let shared_gate = gate.clone();
+    let server = StandIn::model(move |_| {
+        drop(shared_gate.read());
+        says(REFUSE)
+    });
+    let home = home(&server, json!({}));
+    let daemon = home.http(&[]);
+    let id = Room::create(&*daemon, json!({})).id;
+    std::thread::scope(|scope| {
+        let closed = gate.write().unwrap();
+        scope.spawn(|| screen(&Room { client: &*daemon, id: id.clone() }, "a", "Use SQLite."));
+        eventually("the model is asked", || server.requests().len() == 1);
+        home.run(&["admin", "purge", &id]).succeeds();
+        drop(closed);
+    });
+    assert_eq!(home.database().query_row("SELECT count(*) FROM model_cache", [], |row| row.get(0)), Ok(0));
+}
+
+#[test]
 fn a_key_stops_at_its_daily_cap_until_the_next_day() {
     let server = StandIn::model(|_| says(ALLOW));
     let home = home(&server, json!({})).with("GEMOT_API_SECRET", "the admin's own secret");
