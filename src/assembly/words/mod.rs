@@ -1,5 +1,5 @@
 //! The analysis in words: a model sorts the positions into topics, finds their claims, and words the
-//! cruxes between them. `docs/models.md` gives the method.
+//! cruxes between them. `docs/analysis.md` gives the method.
 //!
 //! A model sees speakers only by number, and nothing that it says is kept unless the record bears it
 //! out. Every answer is cached, so a run that starts again pays only for what was not finished.
