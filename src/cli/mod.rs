@@ -12,6 +12,7 @@ mod receipt;
 mod record;
 mod serve;
 mod setup;
+mod t3c;
 mod verify;
 
 use std::process::ExitCode;

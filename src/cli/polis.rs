@@ -64,11 +64,16 @@ pub enum Import {
         /// The folder that holds votes.csv and comments.csv
         dir: PathBuf,
     },
+    /// A Talk to the City report
+    T3c(super::t3c::T3c),
 }
 
 impl Import {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        let Self::Polis { dir } = self;
+        let dir = match self {
+            Self::Polis { dir } => dir,
+            Self::T3c(report) => return report.run(globals).await,
+        };
         let export = read(&dir)?;
         let call = Call::new(&globals.open()?, Caller::Local);
         let progress = Progress::new("storing");

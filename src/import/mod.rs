@@ -4,6 +4,7 @@
 //! other writers get their turn, and appears only with the last one.
 
 pub mod polis;
+pub mod t3c;
 mod table;
 
 use serde_json::Map;

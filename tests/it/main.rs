@@ -18,5 +18,6 @@ mod proposals;
 mod receipts;
 mod signatures;
 mod stdio;
+mod t3c;
 mod telemetry;
 mod trust;

@@ -1,0 +1,117 @@
+//! Talk to the City reports. `docs/t3c.md` is the manual.
+//!
+//! `read` makes a [`Report`] of the file, `plan` lays out its deliberations, and `store` writes them.
+
+mod derived;
+mod names;
+mod plan;
+mod read;
+mod spot_check;
+mod store;
+mod write_up;
+
+use std::collections::BTreeMap;
+
+pub use plan::{Mode, Plan};
+pub use read::read;
+pub use spot_check::{SpotCheck, spot_check};
+pub use store::store;
+pub use write_up::write_up;
+
+use crate::error::{Error, Result};
+
+/// Its texts are cleaned and, unless names were asked for, anonymised.
+pub struct Report {
+    title: String,
+    description: String,
+    speakers: Vec<Speaker>,
+    cruxes: Vec<Crux>,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Default)]
+struct Speaker {
+    agent_id: String,
+    name: String,
+    claims: Vec<Claim>,
+}
+
+/// What the report makes of one speaker's words, and those words.
+struct Claim {
+    place: Place,
+    title: String,
+    quotes: Vec<String>,
+}
+
+#[derive(Clone, PartialEq)]
+struct Place {
+    topic: String,
+    subtopic: String,
+}
+
+struct Crux {
+    place: Place,
+    claim: String,
+    explanation: String,
+    controversy: f64,
+    /// By the speaker's index.
+    stances: BTreeMap<usize, Stance>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Stance {
+    Agree,
+    Disagree,
+    Unclear,
+}
+
+impl Report {
+    /// Leaves out the cruxes whose controversy is below `threshold`.
+    pub fn keep_cruxes_from(&mut self, threshold: f64) -> Result<()> {
+        let (all, highest) = (self.cruxes.len(), highest_controversy(&self.cruxes));
+        self.cruxes.retain(|crux| crux.controversy >= threshold);
+        let remedy = "Lower --threshold, or give --all-cruxes.";
+        if self.cruxes.is_empty() {
+            let message = format!("no crux reaches a controversy of {threshold}; the highest is {highest}");
+            return Err(Error::new("no_cruxes", message, remedy));
+        }
+        let left_out = all - self.cruxes.len();
+        if left_out > 0 {
+            self.warnings
+                .push(format!("CRUXES_LEFT_OUT: {left_out} of {all}, with a controversy below {threshold}. {remedy}"));
+        }
+        Ok(())
+    }
+}
+
+fn highest_controversy(cruxes: &[Crux]) -> f64 {
+    cruxes.iter().map(|crux| crux.controversy).fold(0.0, f64::max)
+}
+
+impl Speaker {
+    fn claims_on<'a>(&'a self, crux: &'a Crux) -> impl Iterator<Item = &'a Claim> {
+        self.claims.iter().filter(|claim| claim.place == crux.place)
+    }
+}
+
+impl Crux {
+    fn side(&self, stance: Stance) -> Vec<usize> {
+        self.stances.iter().filter(|(_, held)| **held == stance).map(|(speaker, _)| *speaker).collect()
+    }
+
+    /// The speaker's stance, if it is for or against.
+    fn side_of(&self, speaker: usize) -> Option<Stance> {
+        self.stances.get(&speaker).copied().filter(|stance| *stance != Stance::Unclear)
+    }
+}
+
+impl Stance {
+    fn word(self) -> &'static str {
+        match self {
+            Self::Agree => "for",
+            Self::Disagree => "against",
+            Self::Unclear => "unclear",
+        }
+    }
+}
