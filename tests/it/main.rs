@@ -22,6 +22,7 @@ mod providers;
 mod receipts;
 mod signatures;
 mod stdio;
+mod t3c;
 mod telemetry;
 mod trust;
 mod words;
