@@ -2,7 +2,7 @@
 
 use super::limits;
 use super::tool::{Action, Audience, Effect, Tool};
-use crate::assembly::analysis;
+use crate::assembly::{analysis, compromise, panel, reframe};
 use crate::call::{Caller, Reply};
 use crate::coordination::{dispute, edit};
 use crate::error::Result;
@@ -18,6 +18,14 @@ pub fn tool() -> Tool {
                 .open_to(Audience::Everyone)
                 .effect(Effect::Reads),
             Action::write("cancel", "stops a run and reopens the round", analysis::cancel),
+            Action::task(
+                "propose_compromise",
+                "the draft that the least convinced group likes most",
+                compromise::propose,
+            ),
+            Action::task("reframe", "restates a position for its opponents", reframe::reframe),
+            Action::task("expert_panel", "experts critique a document and vote", panel::convene),
+            Action::task("follow_up", "your panel answers the last analysis", panel::follow_up),
             Action::write("dispute_crux", "puts a correction on record", dispute::dispute_crux)
                 .open_to(Audience::Everyone),
             Action::task("challenge", "disputes the whole analysis and starts a new one", dispute::challenge),

@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use super::events::Analysed;
 use super::reputation::{self, Standings};
 use super::words::{self, Brief, Checks};
-use super::{Analysis, Deliberation, analysis, conversation, resolution};
+use super::{Analysis, Deliberation, analysis, compromise, conversation, drafting, resolution};
 use crate::app::App;
 use crate::call::{Call, ModelName};
 use crate::error::{Error, Result};
@@ -151,6 +151,19 @@ async fn compute(app: &Arc<App>, lease: Lease, report: watch::Sender<&'static st
     };
     let (evidence, mut findings, earned) = tokio::task::spawn_blocking(assess).await??;
     findings.integrity_warnings.splice(..0, model_failure.map(|warning| warning.to_string()));
+    if let Some(asker) = asker.as_ref().filter(|_| findings.model.is_some() && !findings.cruxes.is_empty()) {
+        _ = report.send("synthesizing");
+        match compromise::draft(asker, &drafting::question(&deliberation), &findings).await {
+            Ok(proposal) => {
+                findings.compromise_proposal = Some(proposal);
+                findings.recommended_action = "vote_on_compromise".into();
+            }
+            Err(failure) => {
+                let warning = Warning::SoftFail { step: "drafting a compromise".into(), cause: failure.message };
+                findings.integrity_warnings.push(warning.to_string());
+            }
+        }
+    }
     tokio::task::spawn_blocking(move || entry(&deliberation, &evidence, &findings, earned)).await?
 }
 

@@ -4,15 +4,19 @@
 //! `events`, which alone writes the tables.
 
 pub mod analysis;
+pub mod compromise;
 mod contents;
 pub mod context;
 mod conversation;
 pub mod deliberation;
+mod drafting;
 pub mod events;
 pub mod job;
 pub mod lifecycle;
 mod motion;
+pub mod panel;
 pub mod position;
+pub mod reframe;
 mod reputation;
 mod resolution;
 pub mod rules;
