@@ -82,5 +82,7 @@ pub fn purge(tx: &Tx, name: &str) -> Result<String> {
     }
     let stamp = tx.append(&subject, &Caller::Local.actor(), &Purged { kind: decision.kind, id: decision.id })?;
     tx.run("UPDATE entries SET salt = NULL, payload = NULL WHERE subject = ? AND seq < ?", (stamp.subject, stamp.seq))?;
+    // An expert panel asks its model before it has a subject.
+    tx.run("DELETE FROM model_cache WHERE subject IS NULL", [])?;
     Ok(subject)
 }

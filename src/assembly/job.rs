@@ -172,7 +172,7 @@ async fn brief(asker: &Asker, deliberation: &Deliberation, order: &Order) -> Res
     // An edited result that cannot be read carries nothing over.
     let earlier = asker.app.store.read(move |db| Ok(analysis::stored(db, subject, None).ok().flatten())).await?;
     Ok(Brief {
-        question: format!("{}\n{}", settings.topic, settings.description).trim().to_owned(),
+        question: super::drafting::question(deliberation),
         emphasis: settings.template.map_or("", |template| template.template().analysis_hint),
         round: deliberation.round,
         quick: order.quick,
