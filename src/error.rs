@@ -16,11 +16,21 @@ pub struct Error {
     pub message: String,
     /// The caller's next step.
     pub remediation: String,
+    /// The text block, where clients of a replaced system expect a form of their own.
+    #[serde(skip)]
+    pub as_text: Option<Box<serde_json::Value>>,
 }
 
 impl Error {
     pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<String>, remediation: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into(), remediation: remediation.into() }
+        Self { code: code.into(), message: message.into(), remediation: remediation.into(), as_text: None }
+    }
+
+    /// For Deliberation's clients, the text block is `{error: word, detail}` and the fields of `more`.
+    pub fn known_as(self, word: &str, mut more: serde_json::Value) -> Self {
+        more["error"] = word.into();
+        more["detail"] = self.to_string().into();
+        Self { as_text: Some(more.into()), ..self }
     }
 
     /// A bad value for `argument`, under the code `invalid_<argument>`.

@@ -13,6 +13,7 @@ mod assembly;
 mod call;
 mod commitment;
 mod coordination;
+mod council;
 mod decisions;
 mod evidence;
 mod identity;

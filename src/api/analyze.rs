@@ -13,7 +13,8 @@ pub fn tool() -> Tool {
         "analyze",
         "Find a deliberation's opinion groups, cruxes (what divides them), consensus and bridging statements.",
         vec![
-            Action::task("run", "ends the round. With wait_seconds it returns the result", analysis::run),
+            Action::task("run", "ends the round. With wait_seconds it returns the result", analysis::run)
+                .asking_models(),
             Action::task("get_result", "the analysis, or status pending, failed or not_started", analysis::get_result)
                 .open_to(Audience::Everyone)
                 .effect(Effect::Reads),

@@ -7,6 +7,7 @@ mod analyze;
 mod arguments;
 mod assembly;
 mod coordinate;
+mod council;
 mod decide;
 pub mod limits;
 mod participate;
@@ -26,6 +27,8 @@ use crate::text::{nearest, quoted};
 
 pub const UNKNOWN_TOOL: &str = "unknown_tool";
 
+const SHORTCUTS: &str = "shortcuts";
+
 /// A group of tools that `--tools` can name.
 struct Set {
     name: &'static str,
@@ -33,7 +36,12 @@ struct Set {
 }
 
 static SETS: LazyLock<Vec<Set>> = LazyLock::new(|| {
-    vec![Set { name: "assembly", tools: assembly::tools() }, Set { name: "proposals", tools: proposals::tools() }]
+    vec![
+        Set { name: "assembly", tools: assembly::tools() },
+        Set { name: "proposals", tools: proposals::tools() },
+        Set { name: "council", tools: council::tools() },
+        Set { name: SHORTCUTS, tools: council::shortcuts() },
+    ]
 });
 
 /// The tools that one server offers.
@@ -45,6 +53,11 @@ impl Toolbox {
         Self(SETS.iter().flat_map(|set| &set.tools).collect())
     }
 
+    /// The shortcuts add nothing that the other tools lack, and every listed tool costs its user context.
+    pub fn usual() -> Self {
+        Self(SETS.iter().filter(|set| set.name != SHORTCUTS).flat_map(|set| &set.tools).collect())
+    }
+
     /// `list` names sets and tools, separated by commas.
     pub fn select(list: &str) -> Result<Self> {
         let wanted: Vec<String> = list.split(',').map(|name| name.trim().to_lowercase()).collect();
@@ -54,8 +67,11 @@ impl Toolbox {
             let message = format!("{} is neither a set of tools nor a tool", quoted(unknown));
             return Err(Error::new(UNKNOWN_TOOL, message, format!("Choose from: {}.", known.join(", "))));
         }
-        let chosen =
-            |set: &Set, tool: &Tool| wanted.iter().any(|name| ["all", set.name, tool.name].contains(&name.as_str()));
+        let is_wanted = |name: &str| wanted.iter().any(|word| word == name);
+        // `analyze` holds the council's usage report.
+        let chosen = |set: &Set, tool: &Tool| {
+            ["all", set.name, tool.name].into_iter().any(is_wanted) || tool.name == "analyze" && is_wanted("council")
+        };
         Ok(Self(SETS.iter().flat_map(|set| set.tools.iter().filter(|tool| chosen(set, tool))).collect()))
     }
 

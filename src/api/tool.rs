@@ -44,6 +44,7 @@ pub struct Action {
     effect: Effect,
     audience: Audience,
     meets_deadlines: bool,
+    asks_models: bool,
     fields: Vec<Field>,
     handler: Handler,
 }
@@ -83,6 +84,7 @@ impl Action {
             effect: Effect::Adds,
             audience: Audience::Public,
             meets_deadlines: false,
+            asks_models: false,
             fields: shape::fields_of::<A>(),
             handler,
         }
@@ -94,6 +96,11 @@ impl Action {
 
     pub fn open_to(self, audience: Audience) -> Self {
         Self { audience, ..self }
+    }
+
+    /// For an action that may send text to a model.
+    pub fn asking_models(self) -> Self {
+        Self { asks_models: true, ..self }
     }
 
     /// For an action that can meet a proposal: any that is overdue is resolved first.
@@ -151,6 +158,10 @@ impl Tool {
 
     pub fn effect(&self) -> Effect {
         self.actions.iter().map(|action| action.effect).max().unwrap_or(Effect::Reads)
+    }
+
+    pub fn asks_models(&self) -> bool {
+        self.actions.iter().any(|action| action.asks_models)
     }
 
     pub fn description(&self) -> String {

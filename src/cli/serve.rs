@@ -74,7 +74,7 @@ impl Http {
 impl Shared {
     async fn serve(self, globals: &Globals, address: Option<&str>, terminal: Terminal) -> Result<()> {
         let app = App::open(Config { public: self.options.public, ..globals.config()? }, Purpose::Use)?;
-        let toolbox = Arc::new(self.tools.unwrap_or_else(Toolbox::all));
+        let toolbox = Arc::new(self.tools.unwrap_or_else(Toolbox::usual));
         stop_on_signal(&app).map_err(Error::internal)?;
         let mut web = None;
         if let Some(address) = address {

@@ -26,6 +26,7 @@ pub fn event_of(subject: &str, kind: &str) -> Option<&'static Replay> {
             [assembly::events::EVENTS, &[commitment::EVENTS, coordination::EVENTS, membership::EVENTS]].concat()
         }
         Some("proposal") => vec![proposal::EVENTS],
+        Some("council") => vec![crate::council::EVENTS],
         Some("server") => vec![signing::EVENTS],
         _ => Vec::new(),
     };

@@ -31,7 +31,6 @@ impl Asker {
     }
 
     /// A fresh answer in words.
-    #[expect(dead_code)]
     pub async fn text(&self, request: &Request) -> Result<Answer, Failure> {
         self.ask(request, |_| None).await
     }

@@ -64,6 +64,11 @@ impl Catalog {
         Self { file, document, models, rejection: None, notes }
     }
 
+    /// The model that `record` would be, if it stood in the file.
+    pub fn model_of(&self, config: &Config, id: &str, record: &Value) -> Result<Model> {
+        records::from_record(config, &self.document["providers"], id, record)
+    }
+
     /// Everything that the operator should be told.
     pub fn warnings(&self) -> impl Iterator<Item = &String> {
         self.rejection.iter().chain(&self.notes)

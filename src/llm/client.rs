@@ -31,7 +31,6 @@ pub enum Lane {
 }
 
 #[derive(Debug, Clone)]
-#[expect(dead_code)]
 pub struct Answer {
     /// Complete, not blank, and without the model's thinking.
     pub text: String,

@@ -26,3 +26,4 @@ pub use failure::{Failure, Fault};
 pub use model::{Model, Provider};
 pub use records::MIN_CONTEXT;
 pub use request::Request;
+pub use wire::Usage;

@@ -2,8 +2,22 @@
 
 use serde_json::Value;
 
-const NUMBERS: [&str; 9] =
-    ["version", "maxFanout", "timeout", "context", "maxTokens", "parallel", "temperature", "input", "output"];
+const NUMBERS: [&str; 14] = [
+    "version",
+    "maxFanout",
+    "timeout",
+    "context",
+    "maxTokens",
+    "parallel",
+    "temperature",
+    "input",
+    "output",
+    "maxRounds",
+    "maxWallMs",
+    "maxRecords",
+    "maxAgeDays",
+    "maxFiles",
+];
 
 /// `"3"` and `3.0` become 3, and names lose stray spaces. What is still wrong is left for its reader to refuse.
 pub fn tidied(document: &Value) -> Value {

@@ -131,7 +131,7 @@ fn describe(tool: &Tool) -> rmcp::model::Tool {
     let annotations = ToolAnnotations::new()
         .read_only(effect == Effect::Reads)
         .destructive(effect == Effect::Removes)
-        .open_world(false);
+        .open_world(tool.asks_models());
     rmcp::model::Tool::new(tool.name, tool.description(), tool.schema()).with_annotations(annotations)
 }
 
@@ -146,6 +146,12 @@ fn result(outcome: Result<Reply>) -> Result<CallToolResult, ErrorData> {
         Err(error) if error.code == UNKNOWN_TOOL => {
             Err(ErrorData::invalid_params(error.message.clone(), Some(json!(error))))
         }
-        Err(error) => Ok(CallToolResult::structured_error(json!({"error": error}))),
+        Err(error) => {
+            let mut result = CallToolResult::structured_error(json!({"error": error}));
+            if let Some(text) = error.as_text {
+                result.content = vec![ContentBlock::text(text.to_string())];
+            }
+            Ok(result)
+        }
     }
 }

@@ -6,6 +6,7 @@
 
 mod authorship;
 mod bytes;
+pub mod council;
 pub mod credential;
 mod decision;
 mod entry;

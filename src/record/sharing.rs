@@ -28,7 +28,7 @@ impl Visibility {
     }
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Sharing {
     pub visibility: Visibility,

@@ -32,6 +32,7 @@ const NOT_REPLAYED: &[&str] = &[
     "model_cache",
     "model_usage",
     "model_allowances",
+    "council_sessions",
 ];
 
 pub struct Audit {

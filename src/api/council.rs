@@ -1,0 +1,35 @@
+//! The council's tools.
+
+use super::tool::{Action, Audience, Tool};
+use crate::council::{Expert, asking, sessions};
+
+fn tool(action: Action) -> Tool {
+    Tool::single(action.open_to(Audience::Known))
+}
+
+pub fn tools() -> Vec<Tool> {
+    [
+        Action::task("panel", "The models that ask-all would ask, and why others are left out.", asking::panel)
+            .effect(super::Effect::Reads),
+        Action::task("ask-all", "Ask several other models at once for independent second opinions.", asking::ask_all)
+            .asking_models(),
+        Action::task("ask-one", "Ask one `provider` from `panel`. Other arguments as in ask-all.", asking::ask_one)
+            .asking_models(),
+        Action::read("session-list", "Council runs, newest first, with loops in progress.", sessions::list),
+        Action::task("session-get", "A stored council run.", sessions::get).effect(super::Effect::Reads),
+        Action::task("session-revisit", "Put a stored question to today's panel.", sessions::revisit).asking_models(),
+        Action::task("session-annotate", "Add a note to a stored run.", sessions::annotate),
+    ]
+    .map(tool)
+    .into()
+}
+
+pub fn shortcuts() -> Vec<Tool> {
+    let experts = Expert::ALL.map(|expert| {
+        Action::task(expert.name(), expert.remit(), move |call, args| asking::ask_expert(call, expert, args))
+    });
+    let vendors = asking::SHORTCUTS.map(|shortcut| {
+        Action::task(shortcut.tool, shortcut.about, move |call, args| asking::ask_vendor(call, shortcut, args))
+    });
+    experts.into_iter().chain(vendors).map(|action| tool(action.asking_models())).collect()
+}

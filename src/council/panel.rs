@@ -1,0 +1,180 @@
+//! Who sits on a council, and why the others do not.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::Expert;
+use super::files::may_start_programs;
+use super::member::{Member, Seat, Trouble};
+use super::programs::{self, Program};
+use super::settings::Settings;
+use crate::call::Call;
+use crate::error::{Error, Result};
+use crate::llm::{Catalog, Model, Provider};
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Absent {
+    pub provider: String,
+    /// Its record's id, or a built-in's name.
+    pub alias: String,
+    #[serde(rename = "errorKind")]
+    pub kind: &'static str,
+    pub reason: String,
+}
+
+#[derive(Default)]
+pub struct Panel {
+    pub members: Vec<Member>,
+    pub absent: Vec<Absent>,
+}
+
+/// What a panel is seated for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    /// The built-ins, and the first `maxFanout` records that take part in `ask-all`.
+    Asking,
+    /// The built-ins, and every record that takes part in `consensus`.
+    Reviewing,
+    /// All who can be asked by name.
+    Anything,
+}
+
+struct Candidate {
+    name: String,
+    alias: String,
+    seat: Result<Seat, Trouble>,
+    /// A built-in has none.
+    record: Option<Value>,
+}
+
+pub fn seat_of(model: Model) -> Result<Seat, Trouble> {
+    model.unavailable.clone().map_or(Ok(Seat::Model(model.into())), |failure| Err(failure.into()))
+}
+
+fn built_in(call: &Call, catalog: &Catalog, name: &str) -> Result<Seat, Trouble> {
+    let (config, block) = (&call.app.config, &catalog.document["providers"][name]);
+    if block["enabled"] == false {
+        return Err(Trouble::new("config", "it is disabled in the configuration"));
+    }
+    if programs::NAMES.contains(&name) {
+        if !may_start_programs(call) {
+            return Err(Trouble::new("config", "it is a program, which this caller may not start"));
+        }
+        return Program::find(&call.app, name).map(Seat::Program);
+    }
+    let setting = |key: &str, variable: &str, usual: &str| {
+        block[key].as_str().map(str::to_owned).or_else(|| config.variable(variable)).unwrap_or_else(|| usual.to_owned())
+    };
+    let record = json!({
+        "provider": "xai",
+        "model": setting("model", "GROK_DEFAULT_MODEL", "grok-4.5"),
+        "reasoningEffort": setting("reasoningEffort", "GROK_REASONING_EFFORT", "high"),
+    });
+    catalog.model_of(config, name, &record).map_err(|error| Trouble::new("config", error.message)).and_then(seat_of)
+}
+
+fn candidates(call: &Call) -> Result<Vec<Candidate>> {
+    let catalog = call.app.catalog();
+    if let Some(rejection) = catalog.rejection.as_ref().filter(|_| catalog.file.is_none()) {
+        // The file may be what turns a provider off.
+        return Err(Error::new("bad_config", rejection, "Correct the file; `gemotd doctor` checks it."));
+    }
+    let mut models = catalog.models.clone();
+    if models.is_empty() {
+        models.extend(catalog.choose(&call.app.config, None)?);
+    }
+    let of_record = |model: Model| Candidate {
+        name: if model.provider == Provider::OpenRouter {
+            format!("openrouter:{}", model.id)
+        } else {
+            model.id.clone()
+        },
+        alias: model.id.clone(),
+        record: Some(catalog.document["models"][&model.id].clone()),
+        seat: seat_of(model),
+    };
+    let records: Vec<Candidate> = models.into_iter().map(of_record).collect();
+    let names = programs::NAMES.into_iter().chain(["grok"]).filter(|name| records.iter().all(|it| it.name != *name));
+    let of_name = |name: &str| Candidate {
+        name: name.into(),
+        alias: name.into(),
+        seat: built_in(call, &catalog, name),
+        record: None,
+    };
+    let built_ins: Vec<Candidate> = names.map(of_name).collect();
+    Ok(built_ins.into_iter().chain(records).collect())
+}
+
+fn takes_part(record: &Value, purpose: Purpose, expert: Option<Expert>) -> bool {
+    let is_expert = |experts: &Vec<Value>| expert.is_some_and(|expert| experts.contains(&expert.name().into()));
+    let eligible = record["experts"].as_array().is_none_or(is_expert);
+    match purpose {
+        Purpose::Asking => eligible && record["askAll"] != false,
+        // Deliberation's records must opt in; it has no others.
+        Purpose::Reviewing => eligible && record["consensus"].as_bool().unwrap_or(record["provider"] != "openrouter"),
+        Purpose::Anything => true,
+    }
+}
+
+impl Panel {
+    pub fn seat(call: &Call, purpose: Purpose, expert: Option<Expert>) -> Result<Self> {
+        let mut free = if purpose == Purpose::Asking { Settings::of(&call.app).max_fanout } else { usize::MAX };
+        let mut panel = Self::default();
+        for Candidate { name, alias, mut seat, record } in candidates(call)? {
+            if record.as_ref().is_some_and(|record| !takes_part(record, purpose, expert)) {
+                continue;
+            }
+            if record.is_some() && seat.is_ok() {
+                match free.checked_sub(1) {
+                    Some(left) => free = left,
+                    None => seat = Err(Trouble::new(OVER_THE_CAP, "the panel is full; raise `routing.maxFanout`")),
+                }
+            }
+            let persona = record.as_ref().and_then(|record| record["persona"].as_str());
+            let persona = persona.map(|text| Expert::named(text).map_or(text, |expert| expert.persona()).to_owned());
+            match seat {
+                Ok(seat) => panel.members.push(Member { name, seat, persona }),
+                Err(Trouble { kind, message, .. }) => {
+                    panel.absent.push(Absent { provider: name, alias, kind, reason: message })
+                }
+            }
+        }
+        Ok(panel)
+    }
+
+    pub fn names(&self) -> Vec<&str> {
+        self.members.iter().map(|member| member.name.as_str()).collect()
+    }
+
+    /// By its name, or by its record's id.
+    pub fn named(&self, name: &str) -> Option<&Member> {
+        let by_id = |member: &&Member| matches!(&member.seat, Seat::Model(model) if model.id == name);
+        self.members.iter().find(|member| member.name == name).or_else(|| self.members.iter().find(by_id))
+    }
+
+    /// The error for a panel of fewer than `needed`, with each absence.
+    pub fn require(&self, needed: usize) -> Result<()> {
+        if self.members.len() >= needed {
+            return Ok(());
+        }
+        let absences: Vec<String> = self.absent.iter().map(|it| format!("; {}: {}", it.provider, it.reason)).collect();
+        Err(Error::new(
+            "insufficient_peers",
+            format!("the panel has {} of the {needed} members needed{}", self.members.len(), absences.concat()),
+            "Set a provider's key, or add a model with `gemotd setup model`. `gemotd doctor` checks them.",
+        )
+        .known_as("insufficient-peers", json!({"panel": self.names()})))
+    }
+}
+
+pub const OVER_THE_CAP: &str = "over-cap";
+
+/// The members that are one model under several personas, by that model. Their answers are not independent.
+pub fn shared_models(members: &[Member]) -> BTreeMap<&str, Vec<&str>> {
+    let mut by_model = BTreeMap::<&str, Vec<&str>>::new();
+    members.iter().for_each(|member| by_model.entry(member.model()).or_default().push(&member.name));
+    by_model.retain(|_, names| names.len() > 1);
+    by_model
+}

@@ -1,0 +1,97 @@
+//! A council run in the log. Its id is its `sessionId` and its `receipt_id`, and only its caller and
+//! the operator can see it.
+
+use rusqlite::Connection;
+
+use super::member::Said;
+use crate::access::{self, Decision, Kind, Opening, Sharing, Visibility};
+use crate::call::Caller;
+use crate::error::Result;
+use crate::record::Digest;
+use crate::record::council::{Answer, CLOSED, Closed, OPENED, Opened, ROUND, Round};
+use crate::store::log::Replay;
+use crate::store::{Event, Stamp, SubjectId, Tx};
+
+pub const EVENTS: &[Replay] = &[
+    Replay::of::<Opened>("council:open"),
+    Replay::of::<Round>("council:round"),
+    Replay::of::<Closed>("council:close"),
+];
+
+impl Event for Opened {
+    const KIND: &str = OPENED;
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        let (id, reference, sharing) = (&self.council_id, self.reference.as_deref(), &self.sharing);
+        Opening { kind: Kind::Council, id, title: &self.tool, reference, status: "open", sharing }.apply(db, stamp)
+    }
+}
+
+impl Event for Round {
+    const KIND: &str = ROUND;
+
+    fn apply(&self, _: &Connection, _: &Stamp) -> Result<()> {
+        Ok(())
+    }
+}
+
+impl Event for Closed {
+    const KIND: &str = CLOSED;
+
+    fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
+        access::set_status(db, stamp, &self.status)
+    }
+}
+
+pub fn opening(caller: &Caller, tool: &str, input: &str) -> Opened {
+    Opened {
+        council_id: uuid::Uuid::new_v4().to_string(),
+        tool: tool.to_owned(),
+        input_sha256: Digest::of(&[input.as_bytes()]),
+        reference: None,
+        expert: None,
+        min_approvals: None,
+        sharing: Sharing { visibility: Visibility::Private, creator_key: caller.party(""), members: Vec::new() },
+    }
+}
+
+impl Said {
+    pub fn logged(&self, verdict: Option<&str>) -> Answer {
+        Answer {
+            provider: self.provider.clone(),
+            model: self.model.clone(),
+            answer_sha256: self.text.as_ref().ok().map(|text| Digest::of(&[text.as_bytes()])),
+            error_kind: self.error_kind().map(str::to_owned),
+            verdict: verdict.map(str::to_owned),
+        }
+    }
+}
+
+/// A run that does not wait for its caller is opened and closed in one write, so a crash leaves no half of it.
+#[derive(Debug, Clone)]
+pub struct Run {
+    pub id: String,
+    pub subject: SubjectId,
+}
+
+impl From<Decision> for Run {
+    fn from(Decision { id, subject, .. }: Decision) -> Self {
+        Self { id, subject }
+    }
+}
+
+impl Run {
+    pub fn open(tx: &Tx, caller: &Caller, opened: &Opened) -> Result<Self> {
+        let stamp = tx.append(&Kind::Council.subject(&opened.council_id), &caller.actor(), opened)?;
+        Ok(Self { id: opened.council_id.clone(), subject: stamp.subject })
+    }
+
+    pub fn find(db: &Connection, caller: &Caller, id: &str) -> Result<Self> {
+        access::find(db, caller, Kind::Council, id).map(Self::from)
+    }
+
+    /// Logs a `Round` or the run's `Closed`.
+    pub fn append(&self, tx: &Tx, caller: &Caller, event: &impl Event) -> Result<Stamp> {
+        tx.append(&Kind::Council.subject(&self.id), &caller.actor(), event)
+    }
+}

@@ -1,0 +1,58 @@
+//! The entries of a council run. They hold digests and verdicts, and no prompt or answer.
+
+use serde::{Deserialize, Serialize};
+
+use super::Digest;
+use super::sharing::Sharing;
+
+pub const OPENED: &str = "open_council";
+pub const ROUND: &str = "council_round";
+pub const CLOSED: &str = "close_council";
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Opened {
+    pub council_id: String,
+    pub tool: String,
+    /// Of the prompt, or of the reviewed text.
+    pub input_sha256: Digest,
+    #[serde(rename = "ref")]
+    pub reference: Option<String>,
+    pub expert: Option<String>,
+    /// Only a merge gate has this.
+    pub min_approvals: Option<u32>,
+    #[serde(flatten)]
+    pub sharing: Sharing,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Round {
+    pub round: u32,
+    /// What the members were asked for: `answer`, `review`, `draft`, `critique`, `vote` or `dialogue`.
+    pub phase: String,
+    /// Of the plan, where that changes between rounds.
+    pub input_sha256: Option<Digest>,
+    pub answers: Vec<Answer>,
+    pub arbiter: Option<Answer>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Answer {
+    pub provider: String,
+    pub model: String,
+    pub answer_sha256: Option<Digest>,
+    pub error_kind: Option<String>,
+    /// A review's verdict, a first choice, or a stance.
+    pub verdict: Option<String>,
+}
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Closed {
+    /// `decided` when there is an outcome, `unresolved` when one was sought in vain, and else `closed`.
+    pub status: String,
+    pub outcome: Option<String>,
+    pub confidence: Option<String>,
+}
