@@ -8,3 +8,17 @@ CREATE TABLE council_sessions (
     record     TEXT,
     updated_at INTEGER NOT NULL
 ) STRICT;
+
+-- The latest calls to the council's members, for the usage report. It holds no prompt or answer.
+CREATE TABLE council_calls (
+    id         INTEGER PRIMARY KEY,
+    at         INTEGER NOT NULL,
+    key_id     TEXT,
+    tool       TEXT NOT NULL,
+    provider   TEXT NOT NULL,
+    model      TEXT NOT NULL,
+    effort     TEXT,
+    ms         INTEGER NOT NULL,
+    error_kind TEXT,
+    tokens     INTEGER
+) STRICT;

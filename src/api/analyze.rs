@@ -5,6 +5,7 @@ use super::tool::{Action, Audience, Effect, Tool};
 use crate::assembly::{analysis, compromise, panel, reframe};
 use crate::call::{Caller, Reply};
 use crate::coordination::{dispute, edit};
+use crate::council::usage;
 use crate::error::Result;
 use crate::store::Tx;
 
@@ -31,8 +32,12 @@ pub fn tool() -> Tool {
                 .open_to(Audience::Everyone),
             Action::task("challenge", "disputes the whole analysis and starts a new one", dispute::challenge),
             Action::write("update_result", "creator only: replaces a result, marked as edited", update_result),
+            Action::task("council_usage", "the default: council models' speed, errors and agreement", usage::report)
+                .open_to(Audience::Known)
+                .effect(Effect::Reads),
         ],
     )
+    .by_default("council_usage")
 }
 
 /// The result arrives inside a string, where the limits on a request did not see it.

@@ -140,11 +140,17 @@ pub struct Tool {
     pub name: &'static str,
     about: &'static str,
     actions: Vec<Action>,
+    default: Option<&'static str>,
 }
 
 impl Tool {
     pub fn new(name: &'static str, about: &'static str, actions: Vec<Action>) -> Self {
-        Self { name, about, actions }
+        Self { name, about, actions, default: None }
+    }
+
+    /// Names the action of a call that has none, and no argument of another action.
+    pub fn by_default(self, action: &'static str) -> Self {
+        Self { default: Some(action), ..self }
     }
 
     /// A tool that does one thing, and so takes no `action`.
@@ -182,7 +188,7 @@ impl Tool {
             name: "action".into(),
             error_name: "action".into(),
             description: None,
-            required: true,
+            required: self.default.is_none(),
             shape,
         }];
         for field in self.actions.iter().flat_map(|action| &action.fields) {
@@ -199,12 +205,16 @@ impl Tool {
         self.actions.iter().map(|action| action.name)
     }
 
-    fn choose(&self, wanted: Option<Value>) -> Result<&Action> {
+    fn choose(&self, given: &mut Map<String, Value>) -> Result<&Action> {
+        let wanted = given.swap_remove("action").filter(|value| !is_absent(value));
+        let fits = |action: &&Action| given.iter().all(|(name, value)| action.takes(name) || is_empty(value));
+        let default = self.actions.iter().find(|action| Some(action.name) == self.default).filter(fits);
+        if let (None, Some(action)) = (&wanted, default) {
+            return Ok(action);
+        }
         let remedy =
             || format!("The actions of `{}` are: {}.", self.name, self.action_names().collect::<Vec<_>>().join(", "));
-        let wanted = wanted
-            .filter(|value| !is_absent(value))
-            .ok_or_else(|| Error::invalid("action", "action is required", remedy()))?;
+        let wanted = wanted.ok_or_else(|| Error::invalid("action", "action is required", remedy()))?;
         let wanted = wanted.as_str().map_or_else(|| wanted.to_string(), |text| text.trim().to_lowercase());
         self.actions.iter().find(|action| action.name == wanted).ok_or_else(|| {
             let guess = nearest(&wanted, self.action_names()).unwrap_or_default();
@@ -239,7 +249,7 @@ impl Tool {
         if let Some(action) = self.sole_action() {
             return action.run(call, given).await;
         }
-        let action = self.choose(given.swap_remove("action"))?;
+        let action = self.choose(&mut given)?;
         let ignored = self.set_aside_others(action, &mut given)?;
         let reply = action.run(call, given).await?;
         Ok(if ignored.is_empty() { reply } else { reply.with("ignored_arguments", ignored) })

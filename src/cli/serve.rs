@@ -1,6 +1,7 @@
 //! The two commands that serve: `serve` and `http`.
 
 use std::io::IsTerminal;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -23,8 +24,15 @@ struct Shared {
     /// The tools to offer: sets or single tools, separated by commas, or `all`
     #[arg(long, value_name = "LIST", value_parser = Toolbox::select)]
     tools: Option<Toolbox>,
+    /// Let an admin over HTTP attach files and run the council's programs in this folder; may be repeated
+    #[arg(long, value_name = "DIR", value_parser = real_folder)]
+    allow_dir: Vec<PathBuf>,
     #[command(flatten)]
     options: http::Options,
+}
+
+fn real_folder(path: &str) -> Result<PathBuf, &'static str> {
+    std::fs::canonicalize(path).ok().filter(|path| path.is_dir()).ok_or("it is not a folder")
 }
 
 #[derive(clap::Args)]
@@ -73,7 +81,8 @@ impl Http {
 
 impl Shared {
     async fn serve(self, globals: &Globals, address: Option<&str>, terminal: Terminal) -> Result<()> {
-        let app = App::open(Config { public: self.options.public, ..globals.config()? }, Purpose::Use)?;
+        let config = Config { public: self.options.public, allowed_folders: self.allow_dir, ..globals.config()? };
+        let app = App::open(config, Purpose::Use)?;
         let toolbox = Arc::new(self.tools.unwrap_or_else(Toolbox::usual));
         stop_on_signal(&app).map_err(Error::internal)?;
         let mut web = None;

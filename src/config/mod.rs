@@ -53,6 +53,8 @@ pub struct Config {
     pub issuers: Issuers,
     /// Whether callers with no token are served, as anonymous.
     pub public: bool,
+    /// The real paths under which an admin may attach files and start programs.
+    pub allowed_folders: Vec<PathBuf>,
     /// Calls a minute for each key or anonymous address, if not the default.
     pub rate: Option<u32>,
 }

@@ -13,7 +13,7 @@ mod programs;
 mod run;
 pub mod sessions;
 mod settings;
-mod usage;
+pub mod usage;
 
 pub use experts::Expert;
 pub use run::EVENTS;

@@ -64,6 +64,7 @@ fn rows() -> Vec<Row> {
         ("analyze dispute_crux", as_me(json!({"crux_claim": "c", "correction": "d"})), READ),
         ("analyze challenge", as_me(json!({"reason": "r"})), NO_GUESTS),
         ("analyze update_result", on(json!({"round": 1, "result_json": "{}"})), CREATOR),
+        ("analyze council_usage", none(), KEYS),
         ("decide commit", as_me(json!({"statement": "s"})), READ),
         ("decide get_commitments", on(none()), READ),
         ("decide fulfill", json!({"commitment_id": "$COMMITMENT"}), ["yyddddd", "yydd-d-"]),

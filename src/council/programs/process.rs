@@ -1,0 +1,95 @@
+//! Runs a program in a process group of its own, which ends when the run does, however it ends.
+
+use std::io;
+use std::process::{ExitStatus, Stdio};
+
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
+use tokio::process::{Child, Command};
+
+pub const MAX_OUTPUT: usize = 1 << 20;
+/// Progress goes to stderr too, so the cause of a failure is at its end.
+const STDERR_TAIL: usize = 2048;
+
+pub struct Output {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+pub struct Running {
+    child: Child,
+    group: Group,
+}
+
+impl Running {
+    pub fn start(mut command: Command) -> io::Result<Self> {
+        #[cfg(unix)]
+        command.process_group(0);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).kill_on_drop(true);
+        let child = command.spawn()?;
+        Ok(Self { group: Group(child.id()), child })
+    }
+
+    /// Fails with `FileTooLarge` as soon as stdout passes `MAX_OUTPUT`.
+    pub async fn finish(self, input: &str) -> io::Result<Output> {
+        let Self { mut child, group } = self;
+        let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
+        let ((mut stdin, stdout), stderr) = pipes.expect("all three are piped");
+        let feed = async move {
+            // A program may answer, or fail, without reading.
+            drop(stdin.write_all(input.as_bytes()).await);
+            Ok(())
+        };
+        let exit = async move {
+            let status = child.wait().await;
+            // What it left running would hold the pipes open.
+            drop(group);
+            status
+        };
+        let ((), status, stdout, stderr) = tokio::try_join!(feed, exit, whole(stdout), tail(stderr))?;
+        let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).trim().to_owned());
+        Ok(Output { status, stdout, stderr })
+    }
+}
+
+async fn whole(pipe: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    pipe.take(MAX_OUTPUT as u64 + 1).read_to_end(&mut bytes).await?;
+    if bytes.len() > MAX_OUTPUT { Err(io::ErrorKind::FileTooLarge.into()) } else { Ok(bytes) }
+}
+
+async fn tail(mut pipe: impl AsyncRead + Unpin) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::with_capacity(8 * STDERR_TAIL);
+    while pipe.read_buf(&mut bytes).await? > 0 {
+        bytes.drain(..bytes.len().saturating_sub(STDERR_TAIL));
+    }
+    Ok(bytes)
+}
+
+/// The id of a group's leader. Dropping it kills the group.
+struct Group(Option<u32>);
+
+impl Drop for Group {
+    #[cfg(unix)]
+    fn drop(&mut self) {
+        use rustix::process::{Pid, Signal, kill_process_group};
+        if let Some(leader) = self.0.and_then(|id| Pid::from_raw(id.try_into().ok()?)) {
+            // It fails when nothing of the group is left.
+            kill_process_group(leader, Signal::KILL).ok();
+        }
+    }
+
+    #[cfg(not(unix))]
+    fn drop(&mut self) {
+        if let Some(leader) = self.0 {
+            let mut command = std::process::Command::new("taskkill");
+            drop(
+                command
+                    .args(["/F", "/T", "/PID", &leader.to_string()])
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .spawn(),
+            );
+        }
+    }
+}
