@@ -156,6 +156,16 @@ fn a_change_to_the_working_tree_is_flagged_without_running_git() {
 }
 
 #[test]
+fn a_programs_own_state_is_no_edit_unless_the_work_is_there() {
+    let home = with_program("CODEX_BIN", r#"echo >> "$HOME/.codex/tree/a.txt"; echo Fine."#);
+    home.write(".codex/tree/a.txt", "");
+    let server = home.stdio();
+    let flag =
+        |cwd| server.call("ask-all", json!({"prompt": "?", "cwd": cwd}))["results"][0]["workspaceMutated"].take();
+    assert_eq!([flag("."), flag(".codex/tree")], [json!(null), json!(true)]);
+}
+
+#[test]
 fn an_answer_about_one_folder_is_not_given_for_another() {
     let home = with_program("CODEX_BIN", "pwd");
     home.write("other/a.txt", "");

@@ -32,9 +32,11 @@ impl Tree {
     pub fn survey(cwd: &Path, ours: &[PathBuf]) -> Self {
         let root = cwd.ancestors().find(|folder| folder.join(".git").exists()).unwrap_or(cwd);
         let git = git_folder(root);
-        let is_ours = |path: &Path| {
-            ours.iter().any(|own| path.as_os_str().as_encoded_bytes().starts_with(own.as_os_str().as_encoded_bytes()))
+        let starts = |path: &Path, own: &Path| {
+            path.as_os_str().as_encoded_bytes().starts_with(own.as_os_str().as_encoded_bytes())
         };
+        // codex keeps worktrees inside its own folder.
+        let is_ours = |path: &Path| ours.iter().any(|own| starts(path, own) && !starts(cwd, own));
         let mut waiting: VecDeque<PathBuf> = GIT_STATE.iter().map(|name| git.join(name)).chain([root.into()]).collect();
         let (mut files, mut seen) = (BTreeMap::new(), 0);
         while seen < MAX_ENTRIES
