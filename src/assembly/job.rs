@@ -15,7 +15,7 @@ use super::{Analysis, Deliberation, analysis, compromise, conversation, drafting
 use crate::app::App;
 use crate::call::{Call, ModelName};
 use crate::error::{Error, Result};
-use crate::llm::{Asker, Lane};
+use crate::llm::{Asker, Lane, ledger};
 use crate::opinion::{Cancelled, Findings, Stage};
 use crate::store::jobs::{self, Lease};
 use crate::store::{SubjectId, Tx};
@@ -132,8 +132,14 @@ async fn compute(app: &Arc<App>, lease: Lease, report: watch::Sender<&'static st
     let mut model_failure = None;
     if let Some(asker) = &asker {
         let brief = brief(asker, &deliberation, &order).await?;
+        let before = fallback_calls(asker, lease.subject).await?;
         match words::read(asker, &brief, &evidence, &|stage| _ = report.send(stage)).await {
-            Ok(words) => evidence.words = Some(words),
+            Ok(words) => {
+                evidence.words = Some(words);
+                let calls = fallback_calls(asker, lease.subject).await?.saturating_sub(before);
+                let used = asker.model.fallback.as_ref().filter(|_| calls > 0);
+                model_failure = used.map(|model| Warning::Fallback { model: model.name.clone(), calls });
+            }
             Err(failure) if evidence.conversation.votes.is_empty() => return Err(failure.into()),
             Err(failure) => {
                 model_failure = Some(Warning::ModelFailed { remedy: failure.fault.remedy(), cause: failure.message })
@@ -165,6 +171,11 @@ async fn compute(app: &Arc<App>, lease: Lease, report: watch::Sender<&'static st
         }
     }
     tokio::task::spawn_blocking(move || entry(&deliberation, &evidence, &findings, earned)).await?
+}
+
+async fn fallback_calls(asker: &Asker, subject: SubjectId) -> Result<u64> {
+    let Some(name) = asker.model.fallback.as_ref().map(|model| model.name.clone()) else { return Ok(0) };
+    asker.app.store.read(move |db| ledger::calls(db, subject, &name)).await
 }
 
 async fn brief(asker: &Asker, deliberation: &Deliberation, order: &Order) -> Result<Brief> {

@@ -38,6 +38,8 @@ pub enum Warning {
     Topology { position_id: String },
     Ungrounded { position_id: String, flaw: &'static str },
     InventedSpeakers { subtopic: String },
+    InventedRemark,
+    Fallback { model: String, calls: u64 },
     Degenerate { crux_claim: String },
     CruxInstability { crux_claim: String, same: usize, samples: usize },
     CrossFamilyDrift { crux_claim: String, model: String, flipped: usize, sided: usize },
@@ -112,6 +114,10 @@ impl fmt::Display for Warning {
             Self::InventedSpeakers { subtopic } => {
                 write!(f, "HALLUCINATION: stances on \"{subtopic}\" were dropped for speakers who said nothing on it")
             }
+            Self::Fallback { model, calls } => {
+                write!(f, "FALLBACK: the model failed, and {model} answered {calls} of the calls")
+            }
+            Self::InventedRemark => write!(f, "HALLUCINATION: words that named or quoted someone falsely were dropped"),
             Self::Degenerate { crux_claim } => {
                 write!(f, "DEGENERATE: \"{}\" has an empty side, and was discarded", clip(crux_claim, 200))
             }

@@ -10,6 +10,7 @@ mod colleagues;
 mod commitments;
 mod compromise;
 mod coordination;
+mod council;
 mod governance;
 mod harness;
 mod http;

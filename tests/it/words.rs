@@ -34,7 +34,7 @@ pub fn honest_answer(asked: &Asked) -> Value {
             json!({"speaker": row["speaker"], "value": side.map_or(0, |(_, value)| value), "qualifier": ""})
         };
         let stances: Value = asked.rows("claims").into_iter().map(stance).collect();
-        json!({"crux_claim": "SQLite is enough.", "stances": stances, "explanation": "S0 and S1 differ.", "crux_type": "factual", "resolvability": 70})
+        json!({"crux_claim": "SQLite is enough.", "stances": stances, "explanation": "SPKR0 and SPKR1 differ on S3.", "crux_type": "factual", "resolvability": 70})
     } else if asked.wants("summary") {
         json!({"summary": "They differ on the engine."})
     } else {
@@ -112,7 +112,7 @@ fn cruxes_in_words_join_the_groups_of_the_votes() {
     );
     assert_eq!(
         [&crux["subtopic"], &crux["explanation"], &crux["crux_type"]],
-        ["Engine", "ada and bob differ.", "factual"]
+        ["Engine", "ada and bob differ on S3.", "factual"]
     );
     assert_eq!(crux["cluster_counts"]["cluster_1"], json!({"agree": 0, "disagree": 2, "pass": 0}));
     assert_eq!(column(&analysis["discarded_cruxes"], "subtopic"), json!(["Upkeep"]));
@@ -162,8 +162,11 @@ fn invented_quotes_and_agents_are_dropped_with_a_warning() {
             claims.push(merged(claims[0].clone(), json!({"subtopic": "T9.9", "claim": "INVENTED."})));
             claims[1]["topic"] = "T7".into();
         } else if let Some(stances) = answer["stances"].as_array_mut() {
-            stances.extend(["S77", "INVENTED"].map(|who| json!({"speaker": who, "value": 2, "qualifier": "INVENTED"})));
-            answer["explanation"] = "S77 is INVENTED.".into();
+            stances
+                .extend(["SPKR77", "INVENTED"].map(|who| json!({"speaker": who, "value": 2, "qualifier": "INVENTED"})));
+            answer["explanation"] = "SPKR77 is INVENTED.".into();
+        } else if asked.wants("summary") {
+            answer["summary"] = "One said \"INVENTED words\".".into();
         }
         Some(says(answer))
     });
@@ -197,10 +200,10 @@ fn nonsense_and_cut_answers_reach_no_result_at_any_stage() {
         case.store(n, SeqCst);
         let (room, stage) = (five_agents(&server, true).0, stages[n / 4]);
         let analysis = room.analyze();
-        let fatal = ["topics", "claims"].contains(&stage);
+        let fatal = ["topics", "claims", "stances"].contains(&stage);
         assert_eq!(analysis["engine"], if fatal { "votes" } else { "text" }, "{n}");
         assert!(warns(&analysis, if fatal { "MODEL_FAILED" } else { "SOFT_FAIL" }), "{n}");
-        assert_eq!(analysis["cruxes"][0]["stances"].is_array(), !fatal && stage != "stances", "{n}");
+        assert_eq!(analysis["cruxes"][0]["stances"].is_array(), !fatal, "{n}");
         assert!(stage != "summary" || analysis["topic_summaries"][0]["summary"] == "");
         assert!(!analysis.to_string().contains("NONSENSE"));
         assert_grounded(&room, &analysis);
@@ -353,4 +356,44 @@ fn the_safety_screen_is_opt_in_and_passes_on_an_outage() {
     assert_eq!(model.asked()[1].data("position"), ["Write to [EMAIL]."]);
     assert!(text(&room.call("participate submit_position", position("Down."))["warnings"][0]).contains("gone"));
     assert_eq!(room.get()["position_count"], 2);
+}
+
+#[test]
+fn a_debate_that_needs_several_prompts_has_one_crux() {
+    let model = model(|_| None);
+    let home = Home::new().with_model(&model);
+    let server = home.stdio();
+    let room = Room::create(&server, json!({}));
+    for n in 0..22 {
+        room.submit(&format!("a{n}"), if n < 17 { "Use SQLite." } else { "Use Postgres." });
+    }
+    let analysis = room.analyze();
+    assert_eq!(column(&analysis["cruxes"], "counts"), json!([{"agree": 17, "disagree": 5, "pass": 0}]));
+    assert_eq!(column(&analysis["clusters"], "size"), json!([17, 5]));
+}
+
+#[test]
+fn neither_an_edit_nor_a_useless_answer_is_carried_into_the_next_run() {
+    let useless = Arc::new(AtomicBool::new(true));
+    let gate = useless.clone();
+    let invented = json!({"claims": [{"quote": "Never said.", "claim": "c", "topic": "T1", "subtopic": "T1.1"}]});
+    let model = model(move |asked| (asked.wants("claims") && gate.load(SeqCst)).then(|| says(&invented)));
+    let home = Home::new().with_model(&model);
+    let server = home.stdio();
+    let (room, _) = five_agents(&server, false);
+    assert_eq!(room.analyze()["status"], "failed");
+    useless.store(false, SeqCst);
+    let mut result = room.analyze();
+    result["extracted_claims"][0]["claim"] = "FORGED".into();
+    room.call("analyze update_result", json!({"round": 1, "result_json": result.to_string()}));
+    let next = room.analyze();
+    assert!(next["engine"] == "text" && !next.to_string().contains("FORGED"));
+}
+
+#[test]
+fn a_result_says_when_the_fallback_wrote_it() {
+    let model = model(|asked| (asked.body["model"] == "big").then(|| fails(404, "retired")));
+    let home = Home::new().with("GEMOT_MODEL", "big");
+    home.configure(&json!({"models": {"big": {"provider": "local", "model": "big", "apiBase": model.url, "fallbackModel": "tiny"}}}));
+    assert!(warns(&five_agents(&home.stdio(), true).0.analyze(), "FALLBACK: the model failed, and tiny answered"));
 }

@@ -94,6 +94,12 @@ impl Panel {
     fn find(db: &Connection, caller: &Caller, id: &DeliberationId) -> Result<Self> {
         let deliberation = Deliberation::find(db, caller, id)?;
         deliberation.require_open("a follow-up")?;
+        if deliberation.settings.imported_from.is_some() {
+            return Err(Error::denied(
+                "a model may not speak for the people of an imported conversation",
+                "Use `analyze propose_compromise`.",
+            ));
+        }
         let findings = drafting::latest_findings(db, &deliberation)?;
         let party = caller.party(&deliberation.decision.subject_name());
         let positions = position::published(db, &deliberation, &Filter::default())?;

@@ -1,16 +1,13 @@
 //! Optional doubts about a crux: whether the same model draws the same line again, and whether another does.
 
-use serde::Deserialize;
-
-use super::cruxes::{Debate, Said};
+use super::cruxes::Debate;
 use super::{Reader, all};
 use crate::error::{Error, Result};
-use crate::llm::{Asker, Failure, schema};
+use crate::llm::{Asker, Failure};
 use crate::opinion::{Crux, Stance};
 use crate::text::quoted;
 use crate::trust::Warning;
 
-const PROMPT: &str = include_str!("../../../assets/prompts/stances.md");
 const MAX_SAMPLES: usize = 20;
 /// Past the numbers of the first candidates, whose answers are cached.
 const FIRST_SAMPLE: usize = 3;
@@ -41,7 +38,9 @@ impl Checks {
 }
 
 impl Reader<'_> {
-    pub(super) async fn check(&self, mut cruxes: Vec<&(Debate<'_>, Crux)>) -> Result<(), Failure> {
+    pub(super) async fn check(&self, cruxes: Vec<&(Debate<'_>, Crux)>) -> Result<(), Failure> {
+        // Each is checked on the part of its debate from which it was worded.
+        let mut cruxes: Vec<_> = cruxes.into_iter().map(|(part, crux)| (part, part.divided(crux.clone()))).collect();
         let checks = &self.brief.checks;
         if checks.samples >= 2 {
             all(cruxes.iter().map(|(debate, crux)| self.check_stability(debate, crux))).await?;
@@ -71,16 +70,8 @@ impl Reader<'_> {
     }
 
     async fn ask_another(&self, second: &Asker, debate: &Debate<'_>, crux: &Crux) -> Result<(), Failure> {
-        #[derive(Deserialize)]
-        struct Stances {
-            stances: Vec<Said>,
-        }
-        let rows = debate.claims.iter().map(|claim| self.row(claim, &claim.claim));
-        let request = self.request(PROMPT).data("statement", &crux.crux_claim).rows("claims", rows);
-        let request = request.schema(schema::object([("stances", self.stances_form(debate))]));
-        match second.json::<Stances>(&request).await {
-            Ok(Stances { stances }) => {
-                let theirs = self.stances(debate, &stances);
+        match self.stances_on(second, debate, &crux.crux_claim).await {
+            Ok(theirs) => {
                 let flips =
                     |own: &&Stance| theirs.iter().any(|it| it.agent_id == own.agent_id && it.value * own.value < 0);
                 let (flipped, sided) =

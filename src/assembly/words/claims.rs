@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use serde::Deserialize;
 
 use super::taxonomy::{outline, places};
-use super::{Reader, all, tidy};
+use super::{Earlier, Reader, all, tidy};
 use crate::llm::reading::locate;
 use crate::llm::{Failure, Request, schema, split};
 use crate::opinion::{Claim, Statement, Topic};
@@ -19,8 +19,8 @@ const MAX_CLAIMS: usize = 8;
 const TOKENS_PER_CLAIM: usize = 250;
 const CLAIM_BYTES: usize = 300;
 const QUOTE_BYTES: usize = 400;
-/// A longer piece would hold more claims than one answer may.
-const MAX_PIECE: usize = 6000;
+/// A position is read in pieces, so that an answer has a claim for this many bytes.
+const TEXT_PER_CLAIM: usize = 500;
 
 #[derive(Deserialize)]
 struct Extracted {
@@ -37,7 +37,7 @@ struct Found {
 
 impl Reader<'_> {
     /// In the order of the positions.
-    pub(super) async fn claims(&self, topics: &[Topic], earlier: &[Claim]) -> Result<Vec<Claim>, Failure> {
+    pub(super) async fn claims(&self, topics: &[Topic], earlier: &Earlier) -> Result<Vec<Claim>, Failure> {
         let claim = schema::object([
             ("quote", schema::text(QUOTE_BYTES)),
             ("claim", schema::text(CLAIM_BYTES)),
@@ -49,38 +49,46 @@ impl Reader<'_> {
         let request = &self.request(PROMPT).rows("topics", outline(topics)).schema(form);
 
         let mut carried = HashMap::<&str, Vec<&Claim>>::new();
-        earlier.iter().for_each(|claim| carried.entry(&claim.position_id).or_default().push(claim));
-        let carried = &carried;
-        let of_position = |statement: &Statement| {
-            // The earlier result may have been edited.
-            let holds = |claim: &&Claim| {
-                claim.agent_id == statement.author
-                    && statement.text.contains(&claim.quote)
-                    && places(topics).any(|(_, t, s)| t.name == claim.topic_name && s.name == claim.subtopic_name)
-            };
-            carried.get(statement.id.as_str()).into_iter().flatten().copied().filter(holds).cloned().collect::<Vec<_>>()
-        };
+        earlier.extracted_claims.iter().for_each(|claim| carried.entry(&claim.position_id).or_default().push(claim));
+        let failures: Vec<&String> =
+            earlier.integrity_warnings.iter().filter(|it| it.starts_with("SOFT_FAIL")).collect();
         let tasks = self.evidence.positions().map(|(statement, _)| {
-            let known = of_position(statement);
-            async move { if known.is_empty() { self.extract(request, topics, statement).await } else { Ok(known) } }
+            let was_read_whole = !failures.iter().any(|failure| failure.contains(&reading(statement)));
+            let known = carried.remove(statement.id.as_str()).filter(|_| was_read_whole);
+            async move {
+                match known {
+                    Some(claims) => Ok(claims.into_iter().cloned().collect()),
+                    None => self.extract(request, topics, statement, most).await,
+                }
+            }
         });
         let claims = all(tasks).await?.concat();
         self.weigh_effort(&claims);
         Ok(claims)
     }
 
-    async fn extract(&self, request: &Request, topics: &[Topic], position: &Statement) -> Result<Vec<Claim>, Failure> {
-        let pieces =
-            split::pieces(&position.text, self.asker.room(request).saturating_sub(CLOSING.len()).min(MAX_PIECE));
-        let answers = pieces.into_iter().map(|piece| async move {
-            let answer = self.asker.json::<Extracted>(&request.clone().data("position", piece).say(CLOSING)).await;
-            let answer = self.tolerate(&format!("reading position {}", position.id), answer)?;
-            Ok(answer.into_iter().flat_map(|answer| answer.claims).take(MAX_CLAIMS).collect::<Vec<_>>())
+    async fn extract(
+        &self,
+        request: &Request,
+        topics: &[Topic],
+        position: &Statement,
+        most: usize,
+    ) -> Result<Vec<Claim>, Failure> {
+        let room = self.asker.room(request).saturating_sub(CLOSING.len()).min(most * TEXT_PER_CLAIM);
+        let answers = split::pieces(&position.text, room).into_iter().map(|piece| async move {
+            // An answer with no true claim is not kept, so that another run asks again.
+            let grounded = |Extracted { claims }| {
+                let kept: Vec<Claim> = claims.iter().filter_map(|found| self.ground(found, topics, position)).collect();
+                (claims.is_empty() || !kept.is_empty()).then_some(kept)
+            };
+            let answer = self.asker.checked(&request.clone().data("position", piece).say(CLOSING), grounded).await;
+            Ok(self.tolerate(&reading(position), answer)?.unwrap_or_default())
         });
         let mut claims = Vec::<Claim>::new();
-        for found in all(answers).await?.into_iter().flatten() {
-            let grounded = self.ground(&found, topics, position);
-            claims.extend(grounded.filter(|new| !claims.iter().any(|claim| claim.claim == new.claim)));
+        for new in all(answers).await?.into_iter().flatten() {
+            if !claims.iter().any(|claim| claim.claim == new.claim) {
+                claims.push(new);
+            }
         }
         Ok(claims)
     }
@@ -123,4 +131,8 @@ impl Reader<'_> {
         ];
         found.into_iter().filter(|(agents, _)| !agents.is_empty()).for_each(|(agents, kind)| self.warn(kind(agents)));
     }
+}
+
+fn reading(position: &Statement) -> String {
+    format!("reading position {}", position.id)
 }

@@ -7,13 +7,17 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Reader, all, tidy};
-use crate::llm::{Failure, Request, schema, split};
+use crate::llm::{Asker, Failure, Fault, Request, schema, split};
 use crate::opinion::{Claim, Crux, CruxType, SourceQuote, Stance, Topic, rounded};
 use crate::text::excerpt;
 use crate::trust::Warning;
 
 const MERGE_PROMPT: &str = include_str!("../../../assets/prompts/merge.md");
 const PROMPT: &str = include_str!("../../../assets/prompts/crux.md");
+const STANCES_PROMPT: &str = include_str!("../../../assets/prompts/stances.md");
+const WORDING: &str = "wording a crux";
+/// Of a debate that needs several prompts, this many propose cruxes. The rest only take sides.
+const PARTS_THAT_PROPOSE: usize = 3;
 const ANGLES: [&str; 3] = [
     "Look first at what the speakers want done.",
     "Look first at what the speakers take to be true.",
@@ -24,7 +28,8 @@ const DISPUTES_SHOWN: usize = 3;
 /// What one speaker's stance may take of an answer.
 const TOKENS_PER_STANCE: usize = 60;
 
-/// Claims on one matter, by two speakers or more, that fit one prompt.
+/// Claims on one matter.
+#[derive(Clone)]
 pub(super) struct Debate<'a> {
     topic: &'a str,
     subtopic: &'a str,
@@ -34,6 +39,35 @@ pub(super) struct Debate<'a> {
 impl<'a> Debate<'a> {
     fn speakers(&self) -> BTreeSet<&'a str> {
         self.claims.iter().map(|claim| claim.agent_id.as_str()).collect()
+    }
+
+    /// `crux` with the sides and sources that its stances give among these speakers.
+    pub fn divided(&self, crux: Crux) -> Crux {
+        let sign = |agent: &str| crux.stances.iter().find(|it| it.agent_id == agent).map_or(0, |it| it.value.signum());
+        let side =
+            |side: i8| Vec::from_iter(self.speakers().into_iter().filter(|it| sign(it) == side).map(str::to_owned));
+        let sources: Vec<&&Claim> = self.claims.iter().filter(|claim| sign(&claim.agent_id) != 0).collect();
+        let positions: BTreeSet<&String> = sources.iter().map(|claim| &claim.position_id).collect();
+        let quote = |claim: &&Claim| SourceQuote {
+            position_id: claim.position_id.clone(),
+            agent_id: claim.agent_id.clone(),
+            quote: claim.quote.clone(),
+            claim_text: claim.claim.clone(),
+        };
+        let (agree_agents, disagree_agents, no_clear_position) = (side(1), side(-1), side(0));
+        let smaller_side = agree_agents.len().min(disagree_agents.len());
+        Crux {
+            topic: self.topic.to_owned(),
+            subtopic: self.subtopic.to_owned(),
+            agree_agents,
+            disagree_agents,
+            no_clear_position,
+            controversy_score: rounded(2.0 * smaller_side as f64 / self.speakers().len() as f64, 2),
+            source_position_ids: positions.into_iter().cloned().collect(),
+            source_quotes: sources.into_iter().map(quote).collect(),
+            degenerate: smaller_side == 0,
+            ..crux
+        }
     }
 }
 
@@ -48,7 +82,7 @@ struct Candidate {
 }
 
 #[derive(Deserialize)]
-pub(super) struct Said {
+struct Said {
     speaker: String,
     value: i8,
     #[serde(default)]
@@ -56,10 +90,16 @@ pub(super) struct Said {
 }
 
 impl Reader<'_> {
-    /// One-sided ones too, marked `degenerate`.
+    /// One-sided ones too, marked `degenerate`. If every try fails, that must not pass for agreement.
     pub(super) async fn cruxes(&self, topics: &[Topic], claims: &[Claim]) -> Result<Vec<Crux>, Failure> {
         let found = all(topics.iter().map(|topic| self.of_topic(topic, claims))).await?;
         let found: Vec<(Debate, Crux)> = found.into_iter().flatten().collect();
+        if found.is_empty() && self.has_failed(WORDING) {
+            return Err(Failure::new(
+                Fault::Unreadable,
+                format!("{} worded no crux that could be read", self.asker.model.name),
+            ));
+        }
         for (_, crux) in found.iter().filter(|(_, crux)| crux.degenerate) {
             self.warn(Warning::Degenerate { crux_claim: crux.crux_claim.clone() });
         }
@@ -69,53 +109,91 @@ impl Reader<'_> {
 
     async fn of_topic<'a>(&self, topic: &'a Topic, claims: &'a [Claim]) -> Result<Vec<(Debate<'a>, Crux)>, Failure> {
         let claims: Vec<&Claim> = claims.iter().filter(|claim| claim.topic_name == topic.name).collect();
+        let debate = |subtopic: &'a str, claims: &[&'a Claim]| {
+            Some(Debate { topic: &topic.name, subtopic, claims: claims.to_vec() }).filter(|it| it.speakers().len() >= 2)
+        };
         let (mut debates, mut alone) = (Vec::new(), Vec::new());
         for subtopic in &topic.subtopics {
             let within: Vec<&Claim> =
                 claims.iter().copied().filter(|claim| claim.subtopic_name == subtopic.name).collect();
-            match self.debates(topic, &subtopic.name, &within) {
-                none if none.is_empty() => alone.extend(within),
-                some => debates.extend(some),
+            match debate(&subtopic.name, &within) {
+                Some(debate) => debates.push(debate),
+                None => alone.extend(within),
             }
         }
-        debates.extend(self.debates(topic, "(cross-subtopic)", &alone));
+        debates.extend(debate("(cross-subtopic)", &alone));
         let saw_all = debates.iter().any(|debate| debate.claims.len() == claims.len());
-        let mut found = self.settle(debates).await?;
-        if !saw_all && found.iter().all(|(_, crux)| crux.degenerate) {
-            found.extend(self.settle(self.debates(topic, "(topic-level)", &claims)).await?);
+        let mut found: Vec<_> =
+            all(debates.into_iter().map(|debate| self.settle(debate))).await?.into_iter().flatten().collect();
+        let needs_more = !saw_all && found.iter().all(|(_, crux)| crux.degenerate);
+        if let Some(whole) = debate("(topic-level)", &claims).filter(|_| needs_more) {
+            found.extend(self.settle(whole).await?);
         }
         Ok(found)
     }
 
-    fn debates<'a>(&self, topic: &'a Topic, subtopic: &'a str, claims: &[&'a Claim]) -> Vec<Debate<'a>> {
+    /// The debate in parts that each fit a prompt.
+    fn parts<'a>(&self, debate: &Debate<'a>) -> Vec<Debate<'a>> {
         // Speakers take turns, so that each part of a long debate has several of them.
         let mut turns = BTreeMap::<&str, usize>::new();
         let turn =
             |claim: &&'a Claim| (*turns.entry(&claim.agent_id).and_modify(|turn| *turn += 1).or_default(), *claim);
-        let mut ordered: Vec<(usize, &Claim)> = claims.iter().map(turn).collect();
+        let mut ordered: Vec<(usize, &Claim)> = debate.claims.iter().map(turn).collect();
         ordered.sort_by_key(|(turn, _)| *turn);
         let room = self.asker.room(&self.crux_request()).saturating_sub(ANGLES[0].len());
         let parts =
             split::batches(ordered.into_iter().map(|(_, claim)| claim), room, |claim| self.row(claim, &claim.claim));
         let most = (self.asker.model.output_tokens() / TOKENS_PER_STANCE).max(2);
         let parts = parts.iter().flat_map(|part| part.chunks(most));
-        let debates = parts.map(|claims| Debate { topic: &topic.name, subtopic, claims: claims.to_vec() });
-        debates.filter(|debate| debate.speakers().len() >= 2).collect()
+        parts.map(|claims| Debate { claims: claims.to_vec(), ..*debate }).collect()
     }
 
     pub(super) fn row(&self, claim: &Claim, point: &str) -> Value {
         json!({"speaker": self.speaker(&claim.agent_id), "point": point, "quote": claim.quote})
     }
 
-    async fn settle<'a>(&self, debates: Vec<Debate<'a>>) -> Result<Vec<(Debate<'a>, Crux)>, Failure> {
-        let tasks = debates.into_iter().map(|debate| async move {
-            let rows = self.merged(&debate).await?;
+    /// The debate's crux, and the part of it from which that was worded.
+    async fn settle<'a>(&self, debate: Debate<'a>) -> Result<Option<(Debate<'a>, Crux)>, Failure> {
+        let mut parts = self.parts(&debate);
+        let proposals = parts.iter().take(PARTS_THAT_PROPOSE).enumerate().map(|(n, part)| async move {
+            let rows = self.merged(part).await?;
             (self.report)("crux_detection");
-            let candidates = all((0..ANGLES.len()).map(|sample| self.candidate(&debate, rows.clone(), sample))).await?;
-            let best = candidates.into_iter().flatten().reduce(|a, b| if evenness(&b) > evenness(&a) { b } else { a });
-            Ok(best.map(|crux| (debate, crux)))
+            let candidates = all((0..ANGLES.len()).map(|sample| self.candidate(part, rows.clone(), sample))).await?;
+            Ok(candidates.into_iter().flatten().map(|crux| (n, crux)).collect::<Vec<_>>())
         });
-        Ok(all(tasks).await?.into_iter().flatten().collect())
+        let candidates = all(proposals).await?.into_iter().flatten();
+        let Some((n, mut crux)) = candidates.reduce(|a, b| if evenness(&b.1) > evenness(&a.1) { b } else { a }) else {
+            return Ok(None);
+        };
+        let (source, claim) = (parts.remove(n), &crux.crux_claim);
+        let others = parts
+            .iter()
+            .map(|part| async move { self.tolerate("taking sides", self.stances_on(self.asker, part, claim).await) });
+        for stance in all(others).await?.into_iter().flatten().flatten() {
+            match crux.stances.iter_mut().find(|known| known.agent_id == stance.agent_id) {
+                Some(known) if known.value == 0 => *known = stance,
+                Some(_) => {}
+                None => crux.stances.push(stance),
+            }
+        }
+        Ok(Some((source, debate.divided(crux))))
+    }
+
+    pub(super) async fn stances_on(
+        &self,
+        asker: &Asker,
+        part: &Debate<'_>,
+        claim: &str,
+    ) -> Result<Vec<Stance>, Failure> {
+        #[derive(Deserialize)]
+        struct Stances {
+            stances: Vec<Said>,
+        }
+        let rows = part.claims.iter().map(|claim| self.row(claim, &claim.claim));
+        let request = self.request(STANCES_PROMPT).data("statement", claim).rows("claims", rows);
+        let Stances { stances } =
+            asker.json(&request.schema(schema::object([("stances", self.stances_form(part))]))).await?;
+        Ok(self.stances(part, &stances))
     }
 
     /// The debate's rows, with like claims side by side under one wording. Each keeps its speaker and quote.
@@ -176,12 +254,22 @@ impl Reader<'_> {
         ]);
         let request = self.crux_request().rows("claims", rows).say(ANGLES[sample % ANGLES.len()]);
         let request = request.schema(form).sample(sample as u32);
-        let worded = |candidate: Candidate| Some((tidy(&candidate.crux_claim, CLAIM_BYTES)?, candidate));
-        let answer = self.tolerate("wording a crux", self.asker.checked(&request, worded).await)?;
-        Ok(answer.map(|(crux_claim, candidate)| self.crux(debate, crux_claim, &candidate)))
+        let worded = |candidate: Candidate| {
+            let resolvability = candidate.resolvability.filter(|percent| (0.0..=100.0).contains(percent));
+            Some(debate.divided(Crux {
+                crux_claim: self.borne_out(&candidate.crux_claim, &debate.claims, CLAIM_BYTES)?,
+                stances: self.stances(debate, &candidate.stances),
+                explanation:
+                    self.borne_out(&candidate.explanation, &debate.claims, 2 * CLAIM_BYTES).unwrap_or_default(),
+                crux_type: candidate.crux_type,
+                resolvability: resolvability.map(|percent| rounded(percent / 100.0, 2)),
+                ..Crux::default()
+            }))
+        };
+        self.tolerate(WORDING, self.asker.checked(&request, worded).await)
     }
 
-    pub(super) fn stances_form(&self, debate: &Debate) -> Value {
+    fn stances_form(&self, debate: &Debate) -> Value {
         let speakers = debate.speakers();
         let stance = schema::object([
             ("speaker", schema::one_of(speakers.iter().map(|agent| self.speaker(agent)))),
@@ -192,7 +280,7 @@ impl Reader<'_> {
     }
 
     /// One stance at most for each who spoke in the debate, and none for anyone else.
-    pub(super) fn stances(&self, debate: &Debate, said: &[Said]) -> Vec<Stance> {
+    fn stances(&self, debate: &Debate, said: &[Said]) -> Vec<Stance> {
         let speakers = debate.speakers();
         if said.iter().any(|said| !speakers.iter().any(|agent| self.speaker(agent) == said.speaker)) {
             self.warn(Warning::InventedSpeakers { subtopic: debate.subtopic.to_owned() });
@@ -203,59 +291,10 @@ impl Reader<'_> {
             Some(Stance {
                 agent_id: agent.to_owned(),
                 value: said.value,
-                qualifier: self.prose(debate, &said.qualifier, 200),
+                qualifier: self.borne_out(&said.qualifier, &debate.claims, 200).unwrap_or_default(),
             })
         };
         speakers.iter().copied().filter_map(stance).collect()
-    }
-
-    /// A model's remark with speakers' names for their numbers, or nothing if it speaks of one who was not there.
-    fn prose(&self, debate: &Debate, words: &str, most_bytes: usize) -> String {
-        let words = tidy(words, most_bytes).unwrap_or_default();
-        let is_number = |word: &str| word.strip_prefix('S').is_some_and(|n| n.parse::<usize>().is_ok());
-        let named = words.split_inclusive(|c: char| !c.is_alphanumeric()).map(|piece| {
-            let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
-            let agent = || debate.speakers().into_iter().find(|agent| self.speaker(agent) == word);
-            Some(if is_number(word) { piece.replacen(word, agent()?, 1) } else { piece.to_owned() })
-        });
-        named.collect::<Option<String>>().unwrap_or_default()
-    }
-
-    fn crux(&self, debate: &Debate, crux_claim: String, candidate: &Candidate) -> Crux {
-        let stances = self.stances(debate, &candidate.stances);
-        let sign = |agent: &str| stances.iter().find(|it| it.agent_id == agent).map_or(0, |it| it.value.signum());
-        let side =
-            |side: i8| Vec::from_iter(debate.speakers().into_iter().filter(|it| sign(it) == side).map(str::to_owned));
-        let sources = debate.claims.iter().filter(|claim| sign(&claim.agent_id) != 0);
-        let positions: BTreeSet<&String> = sources.clone().map(|claim| &claim.position_id).collect();
-        let quote = |claim: &&Claim| SourceQuote {
-            position_id: claim.position_id.clone(),
-            agent_id: claim.agent_id.clone(),
-            quote: claim.quote.clone(),
-            claim_text: claim.claim.clone(),
-        };
-        let (agree_agents, disagree_agents) = (side(1), side(-1));
-        let smaller_side = agree_agents.len().min(disagree_agents.len());
-        Crux {
-            crux_claim,
-            topic: debate.topic.to_owned(),
-            subtopic: debate.subtopic.to_owned(),
-            agree_agents,
-            disagree_agents,
-            no_clear_position: side(0),
-            controversy_score: rounded(2.0 * smaller_side as f64 / debate.speakers().len() as f64, 2),
-            explanation: self.prose(debate, &candidate.explanation, 2 * CLAIM_BYTES),
-            source_position_ids: positions.into_iter().cloned().collect(),
-            source_quotes: sources.map(quote).collect(),
-            crux_type: candidate.crux_type,
-            resolvability: candidate
-                .resolvability
-                .filter(|it| (0.0..=100.0).contains(it))
-                .map(|it| rounded(it / 100.0, 2)),
-            degenerate: smaller_side == 0,
-            stances,
-            ..Crux::default()
-        }
     }
 }
 

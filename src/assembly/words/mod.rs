@@ -16,9 +16,11 @@ use std::sync::{Mutex, PoisonError};
 use futures_util::future::{BoxFuture, try_join};
 use futures_util::{FutureExt, StreamExt, TryStreamExt, stream};
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
 pub use checks::Checks;
 
+use crate::llm::reading::locate;
 use crate::llm::{Asker, Failure, Fault, Request};
 use crate::opinion::{Claim, Topic, Words};
 use crate::text::excerpt;
@@ -26,6 +28,8 @@ use crate::trust::{Evidence, Warning};
 
 /// More than the client has slots, so that none stands idle, and few enough to hold in memory.
 const CALLS_IN_HAND: usize = 32;
+/// Before a speaker's number. No real word starts so.
+const SPEAKER: &str = "SPKR";
 
 /// What a deliberation is about, and how it is to be read.
 pub struct Brief {
@@ -39,13 +43,15 @@ pub struct Brief {
     pub checks: Checks,
 }
 
-/// What the last analysis found, to be carried over if the same model reads on.
+/// What the last analysis found, to be carried over if the same model reads on and nobody edited it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Earlier {
     model: String,
     taxonomy: Vec<Topic>,
     extracted_claims: Vec<Claim>,
+    integrity_warnings: Vec<String>,
+    edited: Option<IgnoredAny>,
 }
 
 /// One reading of one deliberation.
@@ -69,12 +75,13 @@ pub async fn read(
     let speakers = evidence.conversation.agents.iter().map(String::as_str).zip(0..).collect();
     let reader = Reader { asker, brief, evidence, speakers, report, warnings: Mutex::default() };
     let nothing = Earlier::default();
-    let earlier = if brief.earlier.model == asker.model.name { &brief.earlier } else { &nothing };
+    let holds = brief.earlier.model == asker.model.name && brief.earlier.edited.is_none();
+    let earlier = if holds { &brief.earlier } else { &nothing };
 
     report("taxonomy");
     let taxonomy = reader.taxonomy(&earlier.taxonomy).await?;
     report("extracting");
-    let claims = reader.claims(&taxonomy, &earlier.extracted_claims).await?;
+    let claims = reader.claims(&taxonomy, earlier).await?;
     if claims.is_empty() {
         let message = format!("{} found no claim that a position bears out", asker.model.name);
         return Err(Failure::new(Fault::Unreadable, message));
@@ -95,12 +102,38 @@ impl Reader<'_> {
         self.warnings.lock().unwrap_or_else(PoisonError::into_inner).push(warning);
     }
 
+    fn has_failed(&self, at: &str) -> bool {
+        let warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        warnings.iter().any(|warning| matches!(warning, Warning::SoftFail { step, .. } if step == at))
+    }
+
     fn request(&self, instructions: &str) -> Request {
         Request::new(instructions).data("question", &excerpt(&self.brief.question, self.asker.model.room() / 8))
     }
 
     fn speaker(&self, agent_id: &str) -> String {
-        format!("S{}", self.speakers[agent_id])
+        format!("{SPEAKER}{}", self.speakers[agent_id])
+    }
+
+    /// A model's words on `claims`, with speakers' names for their numbers. Nothing if they name
+    /// someone who did not speak, or quote what was not said.
+    fn borne_out(&self, words: &str, claims: &[&Claim], most_bytes: usize) -> Option<String> {
+        let words = tidy(words, most_bytes)?;
+        let was_said = |quote: &str| {
+            let sources = claims.iter().map(|claim| &claim.quote).chain([&self.brief.question]);
+            !quote.trim().contains(' ') || sources.into_iter().any(|source| locate(source, quote).is_some())
+        };
+        let named = words.split_inclusive(|c: char| !c.is_alphanumeric()).map(|piece| {
+            let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
+            let agent = || claims.iter().map(|claim| &claim.agent_id).find(|agent| self.speaker(agent) == word);
+            Some(if word.starts_with(SPEAKER) { piece.replacen(word, agent()?, 1) } else { piece.to_owned() })
+        });
+        let kept =
+            named.collect::<Option<String>>().filter(|_| words.split(['"', '“', '”']).skip(1).step_by(2).all(was_said));
+        if kept.is_none() {
+            self.warn(Warning::InventedRemark);
+        }
+        kept
     }
 
     /// One bad answer costs a warning. A fault that every call would meet ends the reading.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Reader, all, tidy};
+use super::{Reader, all};
 use crate::llm::{Failure, schema, split};
 use crate::opinion::{Claim, Topic, TopicSummary};
 
@@ -24,7 +24,7 @@ impl Reader<'_> {
             let claims: Vec<&Claim> = claims.iter().filter(|claim| claim.topic_name == topic.name).collect();
             let rows = claims.iter().map(|claim| json!({"claim": claim.claim})).collect();
             let summary =
-                self.tolerate(&format!("summarising {}", topic.topic_id), self.summarise(topic, rows).await)?;
+                self.tolerate(&format!("summarising {}", topic.topic_id), self.summarise(topic, &claims, rows).await)?;
             let positions: BTreeSet<&String> = claims.iter().map(|claim| &claim.position_id).collect();
             Ok(TopicSummary {
                 topic_id: topic.topic_id.clone(),
@@ -37,7 +37,7 @@ impl Reader<'_> {
     }
 
     /// What is too long for one prompt is summarised in parts, and then the parts are.
-    async fn summarise(&self, topic: &Topic, mut rows: Vec<Value>) -> Result<String, Failure> {
+    async fn summarise(&self, topic: &Topic, claims: &[&Claim], mut rows: Vec<Value>) -> Result<String, Failure> {
         let form = schema::object([("summary", schema::text(SUMMARY_BYTES))]);
         let request = &self.request(PROMPT).data("topic", &topic.name).schema(form);
         // Room for two summaries however they are escaped, so that each pass leaves fewer.
@@ -45,7 +45,9 @@ impl Reader<'_> {
         loop {
             let parts = split::batches(rows, room, Value::clone).into_iter().map(|rows| async move {
                 let request = request.clone().rows("said", rows);
-                self.asker.checked(&request, |Summary { summary }| tidy(&summary, SUMMARY_BYTES)).await
+                self.asker
+                    .checked(&request, |Summary { summary }| self.borne_out(&summary, claims, SUMMARY_BYTES))
+                    .await
             });
             let mut summaries = all(parts).await?;
             if summaries.len() <= 1 {

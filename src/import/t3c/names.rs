@@ -49,7 +49,8 @@ impl Pseudonyms {
         let mut all = Self::default();
         for (speaker, name) in names.iter().enumerate() {
             let words = tokens(name).into_iter().chain(name.split_whitespace());
-            for part in words.filter(|part| identifies(part)) {
+            for part in words.filter(|part| identifies(part) && (part == name || !part.starts_with(char::is_lowercase)))
+            {
                 let stand_in = all.stand_ins.entry(fold(&tokens(part))).or_insert_with(|| pseudonym(speaker));
                 if *stand_in != pseudonym(speaker) {
                     SHARED.clone_into(stand_in);

@@ -11,7 +11,7 @@ use crate::assembly::{Deliberation, DeliberationId, analysis};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::import::{Chain, POSITIONS_PER_COMMIT};
-use crate::text::prefix;
+use crate::text::excerpt;
 
 /// Gives the plan's summary, with the deliberation's id and each analysis in brief.
 pub async fn store(call: &Call, plan: Plan, group: &str, progress: impl Fn(u64, u64)) -> Result<Value> {
@@ -21,8 +21,8 @@ pub async fn store(call: &Call, plan: Plan, group: &str, progress: impl Fn(u64, 
     let template = plan.template.template();
     let created = Created {
         deliberation_id: id.clone(),
-        topic: prefix(&plan.topic, 500).to_owned(),
-        description: prefix(&plan.description, 5000).to_owned(),
+        topic: excerpt(&plan.topic, 500 - '…'.len_utf8()),
+        description: excerpt(&plan.description, 5000 - '…'.len_utf8()),
         purpose: template.default_type,
         template: Some(plan.template),
         // The speakers have had their say: there is nobody to wait for, and nothing to cool.

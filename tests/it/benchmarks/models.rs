@@ -5,9 +5,10 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{medians, seconds};
+use crate::council::seats;
 use crate::harness::models::says;
 use crate::harness::stand_in::StandIn;
-use crate::harness::{Home, Room};
+use crate::harness::{Client, Home, Room, column};
 use crate::words::{POSITIONS, honest_answer};
 
 #[test]
@@ -38,4 +39,24 @@ fn analysis_of_thirty_positions() {
         [taken, LATENCY.as_secs_f64() * waves as f64]
     });
     println!("analysis of 30 positions: {taken:.2} s; critical path {path:.2} s; ratio {:.2}", taken / path);
+}
+
+#[test]
+#[ignore = "a benchmark"]
+fn eight_providers_with_a_second_of_latency() {
+    let model = StandIn::model(|_| {
+        std::thread::sleep(Duration::from_secs(1));
+        says("Yes.")
+    });
+    let home = Home::new();
+    home.configure(&seats(&model, &["a", "b", "c", "d", "e", "f", "g", "h"], json!({})));
+    let (server, mut run) = (home.stdio(), 0);
+    let [all, one] = medians(|| {
+        run += 1;
+        let ask = || server.call("ask-all", json!({"prompt": format!("Question {run}?")}));
+        let all = seconds(|| assert_eq!(column(&ask()["results"], "text"), json!(vec!["Yes."; 8])));
+        let client = reqwest::blocking::Client::builder().no_proxy().build().unwrap();
+        [all, seconds(|| assert!(client.post(&model.url).json(&json!({})).send().unwrap().status().is_success()))]
+    });
+    println!("ask-all of 8: {all:.3} s; one provider alone {one:.3} s; ratio {:.3}", all / one);
 }
