@@ -12,6 +12,7 @@ mod commitments;
 mod compromise;
 mod coordination;
 mod council_usage;
+mod council;
 mod governance;
 mod harness;
 mod http;
