@@ -1,0 +1,147 @@
+//! Who sits: the members that Conclave's variables declare, or else the configured models.
+
+use serde_json::{Value, json};
+
+use super::count::rounded;
+use super::sitting::{Seat, Terms};
+use crate::call::Call;
+use crate::council::member::{self, Member};
+use crate::council::panel::{self, Panel, Purpose};
+use crate::error::{Error, Result};
+use crate::llm::{self, Model, Price};
+use crate::text::quoted;
+
+/// One for each letter.
+const MAX_SEATS: usize = 26;
+const USUAL_PRICE: Price = Price { input: 3.0, output: 15.0 };
+const CHARACTERS_PER_TOKEN: usize = 4;
+
+#[derive(Default)]
+pub struct Roster {
+    pub seats: Vec<Seat>,
+    /// All but the caller, each under its key.
+    pub remote: Vec<Member>,
+    pub warnings: Vec<String>,
+}
+
+impl Roster {
+    pub fn of(call: &Call) -> Result<Self> {
+        let (config, catalog, mut roster) = (&call.app.config, call.app.catalog(), Self::default());
+        let mut keys = llm::member_keys(config);
+        let unconfigured = catalog.file.is_none() && catalog.rejection.is_none() && config.variable("GEMOT_LLM_URL").is_none();
+        let answers = |key: &&str| llm::from_member(config, key).is_ok_and(|it| it.is_some_and(|it| it.unavailable.is_none()));
+        if keys.is_empty() && unconfigured && llm::USUAL_MEMBERS.iter().any(answers) {
+            keys = llm::USUAL_MEMBERS.into();
+        }
+        for key in keys {
+            let member = llm::from_member(config, key)?.map(|model| Member {
+                name: model.id.clone(),
+                seat: member::Seat::Model(model.into()),
+                persona: None,
+            });
+            roster.add(call, key, member);
+        }
+        if roster.remote.is_empty() {
+            let Panel { members, absent } = Panel::seat(call, Purpose::Anything, None)?;
+            for member in members {
+                let Some(name) = model_of(&member).map(|model| model.id.clone()) else { continue };
+                roster.add(call, &name.to_uppercase(), Some(Member { name, ..member }));
+            }
+            let configured = absent.iter().filter(|it| catalog.models.iter().any(|model| model.id == it.alias));
+            roster.warnings.extend(configured.map(|it| format!("`{}` is left out: {}", it.alias, it.reason)));
+            roster.warnings.extend(catalog.warnings().cloned());
+        }
+        Ok(roster)
+    }
+
+    /// `name` is as it stands in the member's variables. With no `member`, it is the caller.
+    fn add(&mut self, call: &Call, name: &str, member: Option<Member>) {
+        let variable = |field: &str| call.app.config.variable(&format!("CONCLAVE_MEMBER_{name}_{field}"));
+        let (key, local) = (member.as_ref().map_or_else(|| name.to_lowercase(), |it| it.name.clone()), member.is_none());
+        if self.seats.iter().any(|seat| seat.key == key || seat.local && local) {
+            return self.warnings.push(format!("`{key}` is left out: it would be a second seat for one member"));
+        }
+        let capitalised = || key.chars().take(1).flat_map(char::to_uppercase).chain(key.chars().skip(1)).collect();
+        self.seats.push(Seat {
+            label: variable("LABEL").unwrap_or_else(capitalised),
+            icon: variable("ICON").unwrap_or_else(|| "⚪".into()),
+            model: member.as_ref().map(|it| it.model().to_owned()).or_else(|| variable("MODEL")).unwrap_or("caller".into()),
+            key,
+            local,
+        });
+        self.remote.extend(member);
+    }
+
+    /// Keeps those that are `wanted`, or all if none is.
+    pub fn select(mut self, wanted: &[String]) -> Result<Self> {
+        let known = self.seats.iter().map(|seat| seat.key.clone()).collect::<Vec<_>>();
+        let wanted: Vec<String> = wanted.iter().map(|key| key.trim().to_lowercase()).filter(|key| !key.is_empty()).collect();
+        let unknown = wanted.iter().filter(|key| !known.contains(key));
+        self.warnings.extend(unknown.map(|key| format!("{} is not a member", quoted(key))));
+        let stays = |key: &str| wanted.is_empty() || wanted.contains(&key.to_lowercase());
+        self.seats.retain(|seat| stays(&seat.key));
+        self.remote.retain(|member| stays(&member.name));
+        if self.seats.len() > MAX_SEATS {
+            return Err(Error::limit(format_args!("{MAX_SEATS} members"), "Choose some with `members`."));
+        }
+        if self.remote.is_empty() {
+            let reasons: String = self.warnings.iter().flat_map(|warning| ["; ", warning]).collect();
+            let remedy = match wanted.is_empty() || known.is_empty() {
+                true => "Declare one with CONCLAVE_MEMBER_<KEY>_MODEL, or run `gemotd setup model`.".to_owned(),
+                false => format!("Choose from: {}.", known.join(", ")),
+            };
+            return Err(Error::new("insufficient_peers", format!("there is no model to ask{reasons}"), remedy));
+        }
+        for (model, keys) in panel::shared_models(&self.remote) {
+            self.warnings.push(format!("{} share the model {model}, so they are not independent", keys.join(", ")));
+        }
+        Ok(self)
+    }
+
+    pub fn member(&self, key: &str) -> Option<&Member> {
+        self.remote.iter().find(|member| member.name == key)
+    }
+
+    /// In US dollars, if every answer fills its limit of tokens.
+    pub fn estimate(&self, terms: &Terms) -> Value {
+        let asked = super::requests::draft(terms, usize::MAX).request.as_text();
+        let prompt = asked.chars().count().div_ceil(CHARACTERS_PER_TOKEN) as u64;
+        let parts = [("phase1", true), ("phase2", terms.review.is_some()), ("rounds", terms.rounds > 1), ("fallacy", terms.fallacies)];
+        let (mut totals, mut members) = ([0.0; 4], Vec::new());
+        for seat in &self.seats {
+            let (mut row, mut costs) = (json!(seat), [0.0; 4]);
+            if let Some(model) = self.member(&seat.key).and_then(model_of) {
+                let (price, answer) = (model.price.unwrap_or(USUAL_PRICE), model.output_tokens() as u64);
+                let reading = |texts: usize| price.dollars(prompt + texts as u64 * answer, answer);
+                let (seats, rounds) = (self.seats.len(), f64::from(terms.rounds - 1));
+                costs = [reading(0), reading(seats - 1), rounds * reading(seats), price.dollars(prompt + answer, 200)];
+                (row["input_per_m"], row["output_per_m"]) = (price.input.into(), price.output.into());
+            }
+            for (at, (part, _)) in parts.iter().enumerate().filter(|(_, (_, runs))| *runs) {
+                row[format!("{part}_est")] = rounded(costs[at], 6).into();
+                totals[at] += costs[at];
+            }
+            members.push(row);
+        }
+        let mut estimate = json!({"members": members});
+        for ((part, _), total) in parts.iter().zip(totals) {
+            estimate[format!("{part}_total")] = rounded(total, 6).into();
+        }
+        estimate["total"] = rounded(totals.iter().sum(), 6).into();
+        let notes = [
+            ("note", true, "In US dollars, if each answer fills its token limit. A model with no known price counts as 3 in and 15 out for a million tokens."),
+            ("vote_note", terms.review == Some(super::Kind::Points), "Phase 2 is the vote."),
+            ("rounds_note", terms.rounds > 1, "The dialogue may end early."),
+            ("fallacy_note", terms.fallacies, "One more call for each draft."),
+        ];
+        notes.into_iter().filter(|(_, applies, _)| *applies).for_each(|(field, _, note)| estimate[field] = note.into());
+        estimate
+    }
+}
+
+pub fn model_of(member: &Member) -> Option<&Model> {
+    match &member.seat {
+        member::Seat::Model(model) => Some(model),
+        member::Seat::Program(_) => None,
+    }
+}

@@ -1,0 +1,93 @@
+//! Where each member stands in a dialogue, and whether they stand in the same place.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde::Serialize;
+
+use super::ballot;
+
+static OPENING: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^[\W_]*(converge|maintain|update)[*_` ]*(:|\n|$|[-–—] )[\s*_`]*").expect("it is valid")
+});
+/// A bare letter must stand alone, or "A good point" would name a draft.
+static BACKED: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)^(?:(?:with |on )?response ([a-z])\b|([a-z])[*_`.]* *(?:\n|$))").expect("it is valid"));
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Stance {
+    Converge,
+    Maintain,
+    Update,
+    Unknown,
+}
+
+/// Which answer a member holds. Members hold the same one if they took it from each other, or wrote the same words.
+#[derive(Debug, PartialEq)]
+pub struct Position(String);
+
+impl Position {
+    pub fn of(answer: &str) -> Self {
+        Self(answer.split_whitespace().collect::<Vec<_>>().join(" ").to_lowercase())
+    }
+}
+
+pub struct Reading<'a> {
+    pub stance: Stance,
+    /// The place of the answer that it adopts, among those shown.
+    pub backs: Option<usize>,
+    /// What follows the stance.
+    pub rest: &'a str,
+}
+
+pub fn read(reply: &str, shown: usize) -> Reading<'_> {
+    let Some(opening) = OPENING.captures(reply) else {
+        return Reading { stance: Stance::Unknown, backs: None, rest: reply };
+    };
+    let stance = match opening[1].to_lowercase().as_str() {
+        "converge" => Stance::Converge,
+        "maintain" => Stance::Maintain,
+        _ => Stance::Update,
+    };
+    let rest = &reply[opening[0].len()..];
+    let named = BACKED.captures(rest).filter(|_| stance == Stance::Converge);
+    let backs = named.as_ref().and_then(|named| ballot::place(named.get(1).or(named.get(2))?.as_str(), shown));
+    // Its letter means nothing to the others, who each see their own order.
+    let rest = &rest[named.map_or(0, |named| named[0].len())..];
+    Reading { stance, backs, rest: rest.trim_start_matches([' ', '\n', '.', ',', ':', '*']) }
+}
+
+/// The share of `positions` that are the commonest one. One voice agrees with nobody.
+pub fn convergence(positions: &[Position]) -> f64 {
+    let holders = |position| positions.iter().filter(|other| *other == position).count();
+    positions.iter().map(holders).max().filter(|most| *most > 1).map_or(0.0, |most| most as f64 / positions.len() as f64)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stance_is_read_through_its_markup() {
+        for (reply, stance, backs) in [
+            ("**CONVERGE:** Response B. Fine.", Stance::Converge, Some(1)),
+            ("converge: a\nFine.", Stance::Converge, Some(0)),
+            ("CONVERGE: A good point.", Stance::Converge, None),
+            ("CONVERGE: Response Z", Stance::Converge, None),
+            ("**Maintain**: Response A is wrong.", Stance::Maintain, None),
+            ("## UPDATE\nNew.", Stance::Update, None),
+            ("Update your drivers.", Stance::Unknown, None),
+        ] {
+            let reading = read(reply, 2);
+            assert_eq!((reading.stance, reading.backs), (stance, backs), "{reply}");
+        }
+    }
+
+    #[test]
+    fn one_voice_is_no_agreement() {
+        let share = |answers: &[&str]| convergence(&answers.iter().map(|it| Position::of(it)).collect::<Vec<_>>());
+        assert_eq!([share(&["SQLite"]), share(&["SQLite", "Postgres"])], [0.0; 2]);
+        assert_eq!(share(&["Use SQLite.", "use  sqlite.", "Postgres", "Use SQLite."]), 0.75);
+    }
+}
