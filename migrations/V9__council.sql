@@ -8,3 +8,14 @@ CREATE TABLE council_sessions (
     record     TEXT,
     updated_at INTEGER NOT NULL
 ) STRICT;
+
+-- Finished Conclave runs, from which the scores and the bias report are worked out.
+CREATE TABLE conclave_runs (
+    -- The order in which they ended.
+    ending  INTEGER PRIMARY KEY,
+    subject INTEGER NOT NULL UNIQUE,
+    figures TEXT NOT NULL,
+    session TEXT,
+    -- The start of the prompt and of each draft, only for a run in a session.
+    turn    TEXT
+) STRICT;

@@ -1,7 +1,7 @@
 //! The council's tools.
 
 use super::tool::{Action, Audience, Tool};
-use crate::council::{Expert, asking, sessions};
+use crate::council::{Expert, asking, conclave, sessions};
 
 fn tool(action: Action) -> Tool {
     Tool::single(action.open_to(Audience::Known))
@@ -21,7 +21,21 @@ pub fn tools() -> Vec<Tool> {
         Action::task("session-annotate", "Add a note to a stored run.", sessions::annotate),
     ]
     .map(tool)
-    .into()
+    .into_iter()
+    .chain([conclave_tool()])
+    .collect()
+}
+
+fn conclave_tool() -> Tool {
+    let actions = [
+        Action::task("run", "the default", conclave::convene).asking_models(),
+        Action::task("continue", "your turn", conclave::resume).asking_models(),
+        Action::task("doctor", "tries members", conclave::doctor).asking_models(),
+        Action::task("leaderboard", "ranks", conclave::leaderboard).effect(super::Effect::Reads),
+        Action::task("bias", "by order", conclave::bias).effect(super::Effect::Reads),
+    ];
+    let about = "Models draft, then rank (deep), vote or debate anonymously.";
+    Tool::new(conclave::TOOL, about, actions.map(|action| action.open_to(Audience::Known)).into()).first_by_default()
 }
 
 pub fn shortcuts() -> Vec<Tool> {

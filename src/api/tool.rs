@@ -140,11 +140,17 @@ pub struct Tool {
     pub name: &'static str,
     about: &'static str,
     actions: Vec<Action>,
+    has_default: bool,
 }
 
 impl Tool {
     pub fn new(name: &'static str, about: &'static str, actions: Vec<Action>) -> Self {
-        Self { name, about, actions }
+        Self { name, about, actions, has_default: false }
+    }
+
+    /// A call that names no action gets the first.
+    pub fn first_by_default(self) -> Self {
+        Self { has_default: true, ..self }
     }
 
     /// A tool that does one thing, and so takes no `action`.
@@ -182,7 +188,7 @@ impl Tool {
             name: "action".into(),
             error_name: "action".into(),
             description: None,
-            required: true,
+            required: !self.has_default,
             shape,
         }];
         for field in self.actions.iter().flat_map(|action| &action.fields) {
@@ -204,6 +210,7 @@ impl Tool {
             || format!("The actions of `{}` are: {}.", self.name, self.action_names().collect::<Vec<_>>().join(", "));
         let wanted = wanted
             .filter(|value| !is_absent(value))
+            .or_else(|| self.action_names().next().filter(|_| self.has_default).map(Value::from))
             .ok_or_else(|| Error::invalid("action", "action is required", remedy()))?;
         let wanted = wanted.as_str().map_or_else(|| wanted.to_string(), |text| text.trim().to_lowercase());
         self.actions.iter().find(|action| action.name == wanted).ok_or_else(|| {

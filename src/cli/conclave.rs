@@ -159,7 +159,9 @@ fn plain(value: &Value) -> String {
         Value::Null => "-".into(),
         Value::String(text) => one_line(text).replace(MARKER, "JSON OUTPUT "),
         Value::Array(items) => items.iter().map(plain).collect::<Vec<_>>().join(", "),
-        Value::Object(fields) => fields.iter().map(|(key, it)| format!("{key} {}", plain(it))).collect::<Vec<_>>().join(", "),
+        Value::Object(fields) => {
+            fields.iter().map(|(key, it)| format!("{key} {}", plain(it))).collect::<Vec<_>>().join(", ")
+        }
         other => other.to_string(),
     }
 }
@@ -196,7 +198,8 @@ fn report(result: &Value) -> String {
         };
         let body: String = words.lines().map(|line| plain(&line.into()) + "\n").collect();
         let [icon, label, model] = ["icon", "label", "model"].map(|field| plain(&entry[field]));
-        let letters = facts([("Letters", &entry["letter_map"]), ("Ranking", &entry["ranking"]), ("Points", &entry["votes"])]);
+        let letters =
+            facts([("Letters", &entry["letter_map"]), ("Ranking", &entry["ranking"]), ("Points", &entry["votes"])]);
         writeln!(report, "── {icon} {label} ({model}), {kind}\n{body}{letters}").expect("a string takes any write");
     }
     for (key, found) in result["fallacies"].as_object().into_iter().flatten() {
@@ -243,7 +246,8 @@ fn bias(result: &Value) -> String {
         row
     };
     let rows: Value = result["per_model"].as_object().into_iter().flatten().map(row).collect();
-    let columns = ["key", "ballots", "first_shown_preferred", "last_shown_preferred", "by_chance", "avg_points_received"];
+    let columns =
+        ["key", "ballots", "first_shown_preferred", "last_shown_preferred", "by_chance", "avg_points_received"];
     let overall = facts([
         ("Runs", &result["total_runs"]),
         ("Mean consensus", &result["avg_consensus_by_mode"]),

@@ -4,6 +4,7 @@
 mod admin;
 mod backend;
 mod call;
+mod conclave;
 mod demo;
 mod doctor;
 mod output;
@@ -65,6 +66,8 @@ enum Command {
     /// Store a conversation from another system as a deliberation
     #[command(subcommand)]
     Import(polis::Import),
+    /// Have several models draft an answer, then rank, vote on or discuss the drafts
+    Conclave(conclave::Conclave),
     /// Print a decision's receipt
     Receipt(receipt::Receipt),
     /// Check receipts and say what was decided; needs no database
@@ -103,7 +106,8 @@ impl Globals {
 pub fn main() -> ExitCode {
     let Cli { globals, command } = Cli::parse();
     start_logging();
-    let json = globals.json || matches!(command, Command::Call(_));
+    let json =
+        globals.json || matches!(command, Command::Call(_)) || matches!(&command, Command::Conclave(it) if it.is_raw());
     let runtime = tokio::runtime::Runtime::new().map_err(Error::internal);
     runtime
         .and_then(|runtime| runtime.block_on(run(command, &globals)))
@@ -131,6 +135,7 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
         Command::List(list) => list.run(globals).await?,
         Command::Map(map) => map.run(globals)?,
         Command::Import(import) => import.run(globals).await?,
+        Command::Conclave(conclave) => return conclave.run(globals).await,
         Command::Receipt(receipt) => receipt.run(globals).await?,
         Command::Verify(verify) => return verify.run(globals),
         Command::Checkpoint => record::checkpoint(globals).await?,

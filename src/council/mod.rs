@@ -5,6 +5,7 @@
 //! for its caller or if the configuration asks. A council only advises.
 
 pub mod asking;
+pub mod conclave;
 mod experts;
 mod files;
 mod member;

@@ -36,6 +36,10 @@ enum Api {
 }
 
 pub const MIN_CONTEXT: usize = 1024;
+/// Conclave's members where none is declared. The first is the caller.
+pub const USUAL_MEMBERS: [&str; 3] = ["CLAUDE", "GEMINI", "GPT"];
+/// How long a member that has a fallback model is waited for.
+const PRIMARY_PATIENCE: Duration = Duration::from_secs(30);
 
 fn bad(problem: impl ToString) -> Error {
     Error::new("bad_setting", problem.to_string(), "Correct it in the configuration file.")
@@ -108,16 +112,21 @@ pub fn member_keys(config: &Config) -> Vec<&str> {
 /// Nothing for a local member, which is the calling agent and no model.
 pub fn from_member(config: &Config, key: &str) -> Result<Option<Model>> {
     let variable = |field: &str| format!("CONCLAVE_MEMBER_{key}_{field}");
-    if config.flag(&variable("LOCAL")) {
-        return Ok(None);
-    }
     let id = key.to_lowercase();
+    let (vendor, declared) = match (config.variable(&variable("MODEL")), key) {
+        _ if config.flag(&variable("LOCAL")) => return Ok(None),
+        (Some(name), _) => (id.as_str(), name),
+        (None, "GEMINI") => ("google", "gemini-2.5-pro".into()),
+        (None, "GPT") => ("openai", "gpt-5.2".into()),
+        (None, _) => return Ok(None),
+    };
     let direct = config.variable("CONCLAVE_PROVIDER_MODE").is_none_or(|mode| !mode.eq_ignore_ascii_case("openrouter"));
-    let named = config.variable(&variable("PROVIDER")).unwrap_or_else(|| id.clone()).to_lowercase();
+    let named = config.variable(&variable("PROVIDER")).unwrap_or_else(|| vendor.into()).to_lowercase();
     let vendors = [Provider::Anthropic, Provider::Google, Provider::OpenAi, Provider::Xai];
     let provider = vendors.into_iter().find(|vendor| direct && vendor.name() == named).unwrap_or(Provider::OpenRouter);
-    let routed = config.variable(&variable("OPENROUTER")).filter(|_| provider == Provider::OpenRouter);
-    let name = routed.or_else(|| config.variable(&variable("MODEL"))).unwrap_or_default();
+    let usual_route = (vendor != id).then(|| format!("{vendor}/{declared}"));
+    let routed = config.variable(&variable("OPENROUTER")).or(usual_route).filter(|_| provider == Provider::OpenRouter);
+    let name = routed.unwrap_or(declared);
     let seconds = |name: &str, usual: f64| {
         Duration::try_from_secs_f64(config.number(name)?.unwrap_or(usual))
             .map_err(|_| Error::new("bad_setting", format!("{name} is out of range"), "Set it to a number of seconds."))
@@ -131,5 +140,8 @@ pub fn from_member(config: &Config, key: &str) -> Result<Option<Model>> {
         ..Model::new(config, &id, provider, &name, &Address::default())?
     };
     model.fallback = config.variable(&variable("FALLBACK_MODEL")).map(|name| model.sibling(&name).into());
+    if model.fallback.is_some() {
+        (model.retries, model.timeout) = (0, model.timeout.min(PRIMARY_PATIENCE));
+    }
     Ok(Some(model))
 }

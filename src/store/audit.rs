@@ -33,6 +33,7 @@ const NOT_REPLAYED: &[&str] = &[
     "model_usage",
     "model_allowances",
     "council_sessions",
+    "conclave_runs",
 ];
 
 pub struct Audit {

@@ -8,8 +8,14 @@ use crate::harness::{Client, Home, HttpClient, Room, items, merged, text};
 
 const CALLERS: [&str; 7] = ["local", "admin", "creator", "member", "stranger", "guest", "anonymous"];
 /// Refusals that come only after access was granted.
-const PAST_THE_GATE: [&str; 5] =
-    ["delegation_not_found", "not_analyzing", "no_analysis", "not_a_participant", "quorum_not_met"];
+const PAST_THE_GATE: [&str; 6] = [
+    "delegation_not_found",
+    "not_analyzing",
+    "no_analysis",
+    "not_a_participant",
+    "quorum_not_met",
+    "insufficient_peers",
+];
 const SECRET_TEXT: &str = "Keep backups.";
 
 /// One letter for each of `CALLERS`, on an open subject and on a private one: `y` gets past every
@@ -103,6 +109,11 @@ fn rows() -> Vec<Row> {
         ("history", proposal(none()), READ),
         ("vote", proposal(json!({"voter": "me", "value": "yes"})), VOTER),
         ("resolve", proposal(none()), NO_GUESTS),
+        ("conclave run", json!({"prompt": "?"}), KEYS),
+        ("conclave continue", json!({"receipt_id": "$D", "content": "c"}), ["-----dd"; 2]),
+        ("conclave doctor", none(), KEYS),
+        ("conclave leaderboard", none(), KEYS),
+        ("conclave bias", none(), KEYS),
         ("resources/read", json!({"uri": "quorum://$P/blackboard"}), READ),
         ("resources/list", none(), ALWAYS),
         ("GET /receipts/deliberation/$D", none(), READ),

@@ -9,6 +9,7 @@ mod cli;
 mod colleagues;
 mod commitments;
 mod compromise;
+mod conclave;
 mod coordination;
 mod governance;
 mod harness;

@@ -202,7 +202,10 @@ mod tests {
         let read = |answer, shown| Kind::Ranking.read(answer, shown).ok();
         assert_eq!(read(r#"So: {"ranking": ["c", "Response A", "C"]}"#, 3), Some(Marks::Ranking(vec![2, 0])));
         assert_eq!(read(r#"{"ranking": ["A"]}"#, 1), Some(Marks::Ranking(vec![0])));
-        assert_eq!(read(r#"A says {"ranking":["A","B"]}. No: {"ranking":["B","A"]}"#, 2), Some(Marks::Ranking(vec![1, 0])));
+        assert_eq!(
+            read(r#"A says {"ranking":["A","B"]}. No: {"ranking":["B","A"]}"#, 2),
+            Some(Marks::Ranking(vec![1, 0]))
+        );
         assert_eq!([read(r#"{"ranking": ["A"]}"#, 3), read(r#"{"ranking": ["A", "B", "Z"]}"#, 3)], [None, None]);
     }
 
@@ -224,7 +227,9 @@ mod tests {
     fn points_are_never_negative_and_name_each_letter_once() {
         let read = |answer| Kind::Points.read(answer, 2).and_then(Marks::adding_up).ok();
         assert_eq!(read(r#"{"Response A": 59.6, "b": 40}"#), Some(Marks::Points(vec![60, 40])));
-        for bad in [r#"{"A":105,"B":-5}"#, r#"{"A":100}"#, r#"{"A":50,"a":0,"B":50}"#, r#"{"A":9,"B":9}"#, r#"{"A":0,"B":0}"#] {
+        for bad in
+            [r#"{"A":105,"B":-5}"#, r#"{"A":100}"#, r#"{"A":50,"a":0,"B":50}"#, r#"{"A":9,"B":9}"#, r#"{"A":0,"B":0}"#]
+        {
             assert_eq!(read(bad), None, "{bad}");
         }
     }

@@ -67,7 +67,8 @@ pub fn leaders(casts: &[Cast]) -> Vec<String> {
         return means.into_iter().filter(|(_, points)| Some(*points) == best).map(|(key, _)| key).collect();
     }
     let rankings = casts.iter().flat_map(Cast::as_two_rankings);
-    let ballots: Vec<_> = rankings.flat_map(|keys| tally::Ballot::parse(Rule::Schulze, &options, &json!(keys))).collect();
+    let ballots: Vec<_> =
+        rankings.flat_map(|keys| tally::Ballot::parse(Rule::Schulze, &options, &json!(keys))).collect();
     let count = tally::count(Rule::Schulze, &options, Percent::of(0, 1), &ballots);
     count.winner.into_iter().chain(count.co_winners.into_iter().flatten()).collect()
 }

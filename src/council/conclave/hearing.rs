@@ -84,9 +84,10 @@ async fn hear(asking: Asking<'_>, member: &Member, sitting: &Sitting, turn: &Tur
     }
     answers.extend(said.text);
     // A small model cannot add up, but its proportions still say what it prefers.
-    turn.marks = answers.iter().find_map(|answer| read(answer).ok()).or_else(|| {
-        answers.iter().filter(|_| kind == Kind::Ranking).find_map(|answer| Marks::in_prose(answer, shown))
-    });
+    turn.marks = answers
+        .iter()
+        .find_map(|answer| read(answer).ok())
+        .or_else(|| answers.iter().filter(|_| kind == Kind::Ranking).find_map(|answer| Marks::in_prose(answer, shown)));
     if turn.marks.clone().is_some_and(|marks| marks.adding_up().is_err()) {
         turn.note("votes_rescaled", true);
     }
@@ -125,7 +126,9 @@ async fn check_drafts(asking: Asking<'_>, roster: &Roster, sitting: &mut Sitting
         });
     }
     for (key, found, shortened) in join_all(checks).await {
-        sitting.warnings.extend(shortened.then(|| format!("only the start of the draft of `{key}` was checked for fallacies")));
+        sitting
+            .warnings
+            .extend(shortened.then(|| format!("only the start of the draft of `{key}` was checked for fallacies")));
         sitting.fallacies.insert(key, found);
     }
 }
@@ -135,7 +138,8 @@ pub async fn try_members(call: &Call, roster: &Roster) -> Result<Vec<Value>> {
     let material = Material::default();
     let asking = asking(call, &material);
     let tried = asking.each(&roster.remote, |member| async move {
-        let brief = model_of(member).map(|model| Model { fallback: None, retries: 0, max_tokens: Some(32), ..model.clone() });
+        let brief =
+            model_of(member).map(|model| Model { fallback: None, retries: 0, max_tokens: Some(32), ..model.clone() });
         let seat = brief.map_or_else(|| member.seat.clone(), |model| Seat::Model(model.into()));
         let member = Member { name: member.name.clone(), seat, persona: None };
         let said = member.ask(asking, Request::new("").say("Answer with the one word: ready")).await;

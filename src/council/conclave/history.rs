@@ -25,7 +25,9 @@ pub fn round(phase: &Phase) -> Round {
     let answer = |turn: &Turn| {
         let note = |field: &str| Some(turn.notes.get(field)?.as_str()?.to_owned());
         let verdict = match (phase.step, turn.marks.as_ref().map(super::Marks::favourites).as_deref()) {
-            (Step::Dialogue(_), _) => turn.words().and_then(|it| json!(stance::read(it, 0).stance).as_str().map(Into::into)),
+            (Step::Dialogue(_), _) => {
+                turn.words().and_then(|it| json!(stance::read(it, 0).stance).as_str().map(Into::into))
+            }
             (_, Some([sole])) => Some(turn.shown[*sole].clone()),
             _ => None,
         };
@@ -69,7 +71,9 @@ fn start(text: &str, characters: usize) -> String {
 pub fn keep(tx: &Tx, subject: SubjectId, sitting: &Sitting, figures: &Figures) -> Result<()> {
     let terms = &sitting.terms;
     let draft = |turn: &Turn| {
-        Some(json!({"key": turn.seat.key, "label": turn.seat.label, "summary": start(turn.words()?, SUMMARY_CHARACTERS)}))
+        Some(
+            json!({"key": turn.seat.key, "label": turn.seat.label, "summary": start(turn.words()?, SUMMARY_CHARACTERS)}),
+        )
     };
     let turn = terms.session.as_ref().map(|_| {
         let drafts: Value = sitting.drafts().turns.iter().filter_map(draft).collect();
@@ -92,7 +96,8 @@ pub fn sessions(db: &Connection, caller: &Caller) -> Result<Vec<Value>> {
          {OWN_RUNS} AND session NOT NULL GROUP BY session ORDER BY latest DESC"
     );
     db.all(&sql, [caller.party("")], |row| {
-        let (id, turns, prompt, at): (String, u64, String, String) = (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
+        let (id, turns, prompt, at): (String, u64, String, String) =
+            (row.get(0)?, row.get(1)?, row.get(2)?, row.get(3)?);
         Ok(json!({"id": id, "turns": turns, "last_prompt": prompt, "updated": at}))
     })
 }

@@ -73,15 +73,18 @@ pub async fn convene(call: Call, args: Convene) -> Result<Reply> {
     let rounds = args.rounds.unwrap_or(1);
     roster.warnings.extend((rounds > most).then(|| format!("CONCLAVE_MAX_ROUNDS limits the rounds to {most}")));
     let budget = config.number("CONCLAVE_SESSION_TOKEN_BUDGET")?.unwrap_or(20_000);
-    let session = call.read(move |db, caller| {
-        args.session.map(|name| history::session(db, caller, name.trim(), budget)).transpose()
-    });
+    let session = call
+        .read(move |db, caller| args.session.map(|name| history::session(db, caller, name.trim(), budget)).transpose());
     let (session, earlier) = session.await?.unzip();
     let terms = Terms {
         prompt: args.prompt,
         system: args.system,
         depth,
-        review: if args.vote == Some(true) { Some(Kind::Points) } else { (depth == Depth::Deep).then_some(Kind::Ranking) },
+        review: if args.vote == Some(true) {
+            Some(Kind::Points)
+        } else {
+            (depth == Depth::Deep).then_some(Kind::Ranking)
+        },
         rounds: rounds.min(most),
         threshold: share(config, "CONCLAVE_CONVERGENCE_THRESHOLD", 0.85)?,
         shuffle: is_on(config, "CONCLAVE_ANONYMIZE"),
@@ -115,12 +118,18 @@ impl Contribution {
         let shown = turn.shown.len();
         let (field, form) = match step {
             Step::Review(Kind::Ranking) => ("ranking", "a list of the letters in your `prompt`, best first"),
-            Step::Review(Kind::Points) => ("votes", "an object that splits 100 points over the letters in your `prompt`"),
+            Step::Review(Kind::Points) => {
+                ("votes", "an object that splits 100 points over the letters in your `prompt`")
+            }
             Step::Draft | Step::Dialogue(_) => ("content", "your answer to your `prompt`"),
         };
         let marks = match (step, self.ranking.filter(|it| !it.is_empty()), self.votes.filter(|it| !it.is_empty())) {
-            (Step::Review(Kind::Ranking), Some(names), None) => Marks::ranking(names.iter().map(String::as_str), shown).map(Some),
-            (Step::Review(Kind::Points), None, Some(points)) => Marks::points(&points, shown).and_then(Marks::adding_up).map(Some),
+            (Step::Review(Kind::Ranking), Some(names), None) => {
+                Marks::ranking(names.iter().map(String::as_str), shown).map(Some)
+            }
+            (Step::Review(Kind::Points), None, Some(points)) => {
+                Marks::points(&points, shown).and_then(Marks::adding_up).map(Some)
+            }
             (Step::Draft | Step::Dialogue(_), None, None) if self.content.is_some() => Ok(None),
             _ => Err(format!("the run waits for your {}", step.name())),
         };
@@ -131,7 +140,11 @@ impl Contribution {
 }
 
 fn not_waiting() -> Error {
-    Error::new("not_pending", "the run does not wait for this turn", "Go on from its latest result, or start a new run.")
+    Error::new(
+        "not_pending",
+        "the run does not wait for this turn",
+        "Go on from its latest result, or start a new run.",
+    )
 }
 
 pub async fn resume(call: Call, contribution: Contribution) -> Result<Reply> {

@@ -60,7 +60,11 @@ pub fn for_turn(sitting: &Sitting, turn: &Turn, room: usize) -> Fitted {
             parts.push(("Your answer:".into(), "yours", standings[turn.seat.key.as_str()].answer));
             parts.extend(sitting.reviews().iter().filter(|_| round == 2).filter_map(|review| {
                 let yours = letter(review.shown.iter().position(|key| *key == turn.seat.key)?);
-                Some((format!("A review with letters of its own, in which yours is {yours}:"), "review", review.words()?))
+                Some((
+                    format!("A review with letters of its own, in which yours is {yours}:"),
+                    "review",
+                    review.words()?,
+                ))
             }));
             Request::new(DIALOGUE)
         }
@@ -87,7 +91,8 @@ pub fn draft(terms: &Terms, room: usize) -> Fitted {
 /// The longest texts give way first, and all to the same length.
 fn fit(start: &Request, parts: &[Part], room: usize) -> Fitted {
     let with = |most: usize| {
-        let add = |request: Request, (heading, label, text): &Part| request.say(heading).data(label, &excerpt(text, most));
+        let add =
+            |request: Request, (heading, label, text): &Part| request.say(heading).data(label, &excerpt(text, most));
         parts.iter().fold(start.clone(), add)
     };
     let longest = parts.iter().map(|(_, _, text)| text.len()).max().unwrap_or(0);
@@ -122,7 +127,8 @@ pub fn read_fallacies(answer: &str, draft: &str) -> Result<Vec<Value>, String> {
     struct Found {
         fallacies: Vec<Value>,
     }
-    let listed = reading::json(answer).map(|found: Found| found.fallacies).or_else(|| serde_json::from_str(answer).ok());
+    let listed =
+        reading::json(answer).map(|found: Found| found.fallacies).or_else(|| serde_json::from_str(answer).ok());
     let checked = |found: &Value| {
         let among = |field: &str, choices: &[&str]| {
             Some(found[field].as_str()?.to_lowercase()).filter(|it| choices.contains(&it.as_str()))

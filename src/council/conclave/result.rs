@@ -74,7 +74,8 @@ fn shown(sitting: &Sitting, step: Step, turn: &Turn) -> Value {
         }
     }
     if step != Step::Draft {
-        fields["letter_map"] = turn.shown.iter().enumerate().map(|(place, key)| (letter(place), key.as_str())).collect();
+        fields["letter_map"] =
+            turn.shown.iter().enumerate().map(|(place, key)| (letter(place), key.as_str())).collect();
     }
     let marks = turn.marks.as_ref().map(Marks::to_json);
     match step {

@@ -28,8 +28,10 @@ impl Roster {
     pub fn of(call: &Call) -> Result<Self> {
         let (config, catalog, mut roster) = (&call.app.config, call.app.catalog(), Self::default());
         let mut keys = llm::member_keys(config);
-        let unconfigured = catalog.file.is_none() && catalog.rejection.is_none() && config.variable("GEMOT_LLM_URL").is_none();
-        let answers = |key: &&str| llm::from_member(config, key).is_ok_and(|it| it.is_some_and(|it| it.unavailable.is_none()));
+        let unconfigured =
+            catalog.file.is_none() && catalog.rejection.is_none() && config.variable("GEMOT_LLM_URL").is_none();
+        let answers =
+            |key: &&str| llm::from_member(config, key).is_ok_and(|it| it.is_some_and(|it| it.unavailable.is_none()));
         if keys.is_empty() && unconfigured && llm::USUAL_MEMBERS.iter().any(answers) {
             keys = llm::USUAL_MEMBERS.into();
         }
@@ -57,7 +59,8 @@ impl Roster {
     /// `name` is as it stands in the member's variables. With no `member`, it is the caller.
     fn add(&mut self, call: &Call, name: &str, member: Option<Member>) {
         let variable = |field: &str| call.app.config.variable(&format!("CONCLAVE_MEMBER_{name}_{field}"));
-        let (key, local) = (member.as_ref().map_or_else(|| name.to_lowercase(), |it| it.name.clone()), member.is_none());
+        let (key, local) =
+            (member.as_ref().map_or_else(|| name.to_lowercase(), |it| it.name.clone()), member.is_none());
         if self.seats.iter().any(|seat| seat.key == key || seat.local && local) {
             return self.warnings.push(format!("`{key}` is left out: it would be a second seat for one member"));
         }
@@ -65,7 +68,11 @@ impl Roster {
         self.seats.push(Seat {
             label: variable("LABEL").unwrap_or_else(capitalised),
             icon: variable("ICON").unwrap_or_else(|| "⚪".into()),
-            model: member.as_ref().map(|it| it.model().to_owned()).or_else(|| variable("MODEL")).unwrap_or("caller".into()),
+            model: member
+                .as_ref()
+                .map(|it| it.model().to_owned())
+                .or_else(|| variable("MODEL"))
+                .unwrap_or("caller".into()),
             key,
             local,
         });
@@ -75,7 +82,8 @@ impl Roster {
     /// Keeps those that are `wanted`, or all if none is.
     pub fn select(mut self, wanted: &[String]) -> Result<Self> {
         let known = self.seats.iter().map(|seat| seat.key.clone()).collect::<Vec<_>>();
-        let wanted: Vec<String> = wanted.iter().map(|key| key.trim().to_lowercase()).filter(|key| !key.is_empty()).collect();
+        let wanted: Vec<String> =
+            wanted.iter().map(|key| key.trim().to_lowercase()).filter(|key| !key.is_empty()).collect();
         let unknown = wanted.iter().filter(|key| !known.contains(key));
         self.warnings.extend(unknown.map(|key| format!("{} is not a member", quoted(key))));
         let stays = |key: &str| wanted.is_empty() || wanted.contains(&key.to_lowercase());
@@ -106,7 +114,12 @@ impl Roster {
     pub fn estimate(&self, terms: &Terms) -> Value {
         let asked = super::requests::draft(terms, usize::MAX).request.as_text();
         let prompt = asked.chars().count().div_ceil(CHARACTERS_PER_TOKEN) as u64;
-        let parts = [("phase1", true), ("phase2", terms.review.is_some()), ("rounds", terms.rounds > 1), ("fallacy", terms.fallacies)];
+        let parts = [
+            ("phase1", true),
+            ("phase2", terms.review.is_some()),
+            ("rounds", terms.rounds > 1),
+            ("fallacy", terms.fallacies),
+        ];
         let (mut totals, mut members) = ([0.0; 4], Vec::new());
         for seat in &self.seats {
             let (mut row, mut costs) = (json!(seat), [0.0; 4]);
@@ -129,7 +142,11 @@ impl Roster {
         }
         estimate["total"] = rounded(totals.iter().sum(), 6).into();
         let notes = [
-            ("note", true, "In US dollars, if each answer fills its token limit. A model with no known price counts as 3 in and 15 out for a million tokens."),
+            (
+                "note",
+                true,
+                "In US dollars, if each answer fills its token limit. A model with no known price counts as 3 in and 15 out for a million tokens.",
+            ),
             ("vote_note", terms.review == Some(super::Kind::Points), "Phase 2 is the vote."),
             ("rounds_note", terms.rounds > 1, "The dialogue may end early."),
             ("fallacy_note", terms.fallacies, "One more call for each draft."),

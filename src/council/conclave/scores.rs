@@ -123,7 +123,8 @@ pub fn bias(runs: &[Figures]) -> Value {
         })
     };
     let keys: BTreeSet<&str> = runs.iter().flat_map(|run| &run.members).map(|it| it.key.as_str()).collect();
-    let strengths = |mode| runs.iter().filter(move |run| run.mode.as_deref() == Some(mode)).filter_map(|run| run.strength);
+    let strengths =
+        |mode| runs.iter().filter(move |run| run.mode.as_deref() == Some(mode)).filter_map(|run| run.strength);
     let by_mode = ["vote", "dialogue"].into_iter().filter_map(|mode| Some((mode, average(strengths(mode))?)));
     let contested = runs.iter().filter_map(|run| Some((run, run.strength?))).min_by(|a, b| a.1.total_cmp(&b.1));
     json!({

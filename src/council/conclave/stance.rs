@@ -11,8 +11,9 @@ static OPENING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)^[\W_]*(converge|maintain|update)[*_` ]*(:|\n|$|[-–—] )[\s*_`]*").expect("it is valid")
 });
 /// A bare letter must stand alone, or "A good point" would name a draft.
-static BACKED: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?i)^(?:(?:with |on )?response ([a-z])\b|([a-z])[*_`.]* *(?:\n|$))").expect("it is valid"));
+static BACKED: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(?i)^(?:(?:with |on )?response ([a-z])\b|([a-z])[*_`.]* *(?:\n|$))").expect("it is valid")
+});
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -61,7 +62,12 @@ pub fn read(reply: &str, shown: usize) -> Reading<'_> {
 /// The share of `positions` that are the commonest one. One voice agrees with nobody.
 pub fn convergence(positions: &[Position]) -> f64 {
     let holders = |position| positions.iter().filter(|other| *other == position).count();
-    positions.iter().map(holders).max().filter(|most| *most > 1).map_or(0.0, |most| most as f64 / positions.len() as f64)
+    positions
+        .iter()
+        .map(holders)
+        .max()
+        .filter(|most| *most > 1)
+        .map_or(0.0, |most| most as f64 / positions.len() as f64)
 }
 
 #[cfg(test)]
