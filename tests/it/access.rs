@@ -8,7 +8,7 @@ use crate::harness::{Client, Home, HttpClient, Room, items, merged, text};
 
 const CALLERS: [&str; 7] = ["local", "admin", "creator", "member", "stranger", "guest", "anonymous"];
 /// Refusals that come only after access was granted.
-const PAST_THE_GATE: [&str; 6] = [
+const PAST_THE_GATE: [&str; 5] = [
     "delegation_not_found",
     "not_analyzing",
     "no_analysis",
@@ -114,6 +114,13 @@ fn rows() -> Vec<Row> {
         ("conclave doctor", none(), KEYS),
         ("conclave leaderboard", none(), KEYS),
         ("conclave bias", none(), KEYS),
+        ("panel", none(), KEYS),
+        ("ask-all", json!({"prompt": "?"}), KEYS),
+        ("ask-one", json!({"prompt": "?", "provider": "grok"}), KEYS),
+        ("session-list", none(), KEYS),
+        ("session-get", json!({"sessionId": "$SESSION"}), OWN_RUN),
+        ("session-annotate", json!({"sessionId": "$SESSION", "note": "n"}), OWN_RUN),
+        ("session-revisit", json!({"sessionId": "$SESSION"}), OWN_RUN),
         ("resources/read", json!({"uri": "quorum://$P/blackboard"}), READ),
         ("resources/list", none(), ALWAYS),
         ("GET /receipts/deliberation/$D", none(), READ),

@@ -11,6 +11,7 @@ mod commitments;
 mod compromise;
 mod conclave;
 mod coordination;
+mod council;
 mod governance;
 mod harness;
 mod http;
