@@ -8,7 +8,7 @@ use crate::harness::{Client, Home, HttpClient, Room, items, merged, text};
 
 const CALLERS: [&str; 7] = ["local", "admin", "creator", "member", "stranger", "guest", "anonymous"];
 /// Refusals that come only after access was granted.
-const PAST_THE_GATE: [&str; 5] = [
+const PAST_THE_GATE: [&str; 6] = [
     "delegation_not_found",
     "not_analyzing",
     "no_analysis",
