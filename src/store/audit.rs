@@ -34,6 +34,7 @@ const NOT_REPLAYED: &[&str] = &[
     "model_allowances",
     "council_sessions",
     "council_calls",
+    "conclave_runs",
 ];
 
 pub struct Audit {

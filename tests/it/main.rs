@@ -10,6 +10,7 @@ mod cli;
 mod colleagues;
 mod commitments;
 mod compromise;
+mod conclave;
 mod coordination;
 mod council_usage;
 mod council;
