@@ -1,0 +1,79 @@
+//! What a finished loop has to show.
+
+use serde_json::{Map, Value, json};
+
+use super::machine::{Disposal, Loop, Opinion, Round, Status};
+use crate::record::council::Verdict;
+use crate::record::escape_markdown as escape;
+use crate::text::count;
+
+pub fn of(review: &Loop) -> Map<String, Value> {
+    let converged = review.status() == Status::Converged;
+    let numbered = |(number, round): (usize, &Round)| {
+        let mut round = json!(round);
+        round["round"] = number.into();
+        round
+    };
+    let fields = [
+        ("converged", json!(converged)),
+        ("verdict", json!(verdict(review))),
+        ("confidence", json!(review.confidence())),
+        ("rounds", json!(review.rounds().len())),
+        ("finalPlan", json!(review.plan())),
+        ("history", (1..).zip(review.rounds()).map(numbered).collect()),
+        ("dismissals", json!(set_aside(review).collect::<Vec<_>>())),
+        ("disagreement", disagreement(review)),
+        ("finalReport", json!(markdown(review))),
+    ];
+    fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+/// The arbiter's last word, unless that is an approval which the peers did not share.
+pub fn verdict(review: &Loop) -> Option<Verdict> {
+    review.round().verdict.filter(|verdict| *verdict != Verdict::Approve || review.status() == Status::Converged)
+}
+
+/// Why each member that failed did.
+pub fn causes(opinions: &[Opinion]) -> String {
+    let cause = |it: &Opinion| Some(format!("{}: {}", it.source, it.message.as_ref().or(it.error_kind.as_ref())?));
+    opinions.iter().filter_map(cause).collect::<Vec<_>>().join("; ")
+}
+
+fn set_aside(review: &Loop) -> impl Iterator<Item = &super::machine::Decision> {
+    review.rounds().iter().flat_map(|round| &round.decisions).filter(|decision| decision.action != Disposal::Accept)
+}
+
+/// For each pair of voices, the number of rounds in which both gave a verdict and the two differed.
+fn disagreement(review: &Loop) -> Value {
+    let mut matrix = json!({});
+    for round in review.rounds() {
+        let peers = round.opinions.iter().map(|opinion| (opinion.source.as_str(), opinion.verdict));
+        let voices = peers.chain([("(arbiter)", round.verdict)]).filter(|(_, verdict)| verdict.is_some());
+        for (one, said) in voices.clone() {
+            for (other, answered) in voices.clone().filter(|(other, _)| *other != one) {
+                let cell = &mut matrix[one][other];
+                *cell = (cell.as_u64().unwrap_or_default() + u64::from(said != answered)).into();
+            }
+        }
+    }
+    matrix
+}
+
+fn markdown(review: &Loop) -> String {
+    let converged = review.status() == Status::Converged;
+    let outcome = if converged { "Converged: approved" } else { "Unresolved: not approved" };
+    let mut lines = vec![format!("## {outcome} after {}\n", count(review.rounds().len(), "round"))];
+    let word = |verdict: Option<Verdict>| verdict.map_or("no verdict", Verdict::name);
+    for (number, round) in (1..).zip(review.rounds()) {
+        let said = |it: &Opinion| format!("{} {}", escape(&it.source), if it.is_error { "failed" } else { word(it.verdict) });
+        let peers: Vec<String> = round.opinions.iter().map(said).collect();
+        lines.push(format!("- Round {number}: {}; arbiter {}", peers.join(", "), word(round.verdict)));
+        for decision in &round.decisions {
+            let reason = decision.reason.as_ref().map(|reason| format!(" Reason: {}", escape(reason)));
+            let issue = escape(decision.description.as_deref().unwrap_or_default());
+            lines.push(format!("  - {:?}: {issue}{}", decision.action, reason.unwrap_or_default()));
+        }
+    }
+    lines.push(format!("\n## Last plan\n\n{}", review.plan()));
+    lines.join("\n")
+}
