@@ -1,7 +1,7 @@
 //! The council's tools.
 
 use super::tool::{Action, Audience, Tool};
-use crate::council::{Expert, asking, sessions};
+use crate::council::{Expert, asking, review, sessions};
 
 fn tool(action: Action) -> Tool {
     Tool::single(action.open_to(Audience::Known))
@@ -15,6 +15,18 @@ pub fn tools() -> Vec<Tool> {
             .asking_models(),
         Action::task("ask-one", "Ask one `provider` from `panel`. Other arguments as in ask-all.", asking::ask_one)
             .asking_models(),
+        Action::task(
+            "consensus",
+            "Models review and revise a plan until all approve. With minApprovals: one vote on the exact text.",
+            review::consensus,
+        )
+        .asking_models(),
+        Action::task(
+            "consensus-step",
+            "Review a plan with you as arbiter. Start with init and prompt; each reply names the next step.",
+            review::step,
+        )
+        .asking_models(),
         Action::read("session-list", "Council runs, newest first, with loops in progress.", sessions::list),
         Action::task("session-get", "A stored council run.", sessions::get).effect(super::Effect::Reads),
         Action::task("session-revisit", "Put a stored question to today's panel.", sessions::revisit).asking_models(),

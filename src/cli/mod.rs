@@ -10,6 +10,7 @@ mod output;
 mod polis;
 mod receipt;
 mod record;
+mod review;
 mod serve;
 mod setup;
 mod t3c;
@@ -40,7 +41,7 @@ struct Cli {
 struct Globals {
     #[command(flatten)]
     sources: Sources,
-    /// For call, list, receipt and checkpoint: use this daemon, with GEMOT_TOKEN [default: GEMOT_URL]. For `setup model`: its server
+    /// For call, list, receipt, checkpoint and review: use this daemon, with GEMOT_TOKEN [default: GEMOT_URL]. For `setup model`: its server
     #[arg(long, global = true, conflicts_with = "db")]
     url: Option<String>,
     /// Print one JSON document and nothing else
@@ -65,6 +66,8 @@ enum Command {
     /// Store a conversation from another system as a deliberation
     #[command(subcommand)]
     Import(polis::Import),
+    /// Have the council review a text once: exit 0 if it approves, 1 if a member objects, 3 if too few vote
+    Review(review::Review),
     /// Print a decision's receipt
     Receipt(receipt::Receipt),
     /// Check receipts and say what was decided; needs no database
@@ -114,7 +117,12 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
     if globals.url.is_some()
         && !matches!(
             command,
-            Command::Call(_) | Command::List(_) | Command::Receipt(_) | Command::Checkpoint | Command::Setup(_)
+            Command::Call(_)
+                | Command::List(_)
+                | Command::Receipt(_)
+                | Command::Checkpoint
+                | Command::Review(_)
+                | Command::Setup(_)
         )
     {
         return Err(Error::new(
@@ -132,6 +140,7 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
         Command::Map(map) => map.run(globals)?,
         Command::Import(import) => import.run(globals).await?,
         Command::Receipt(receipt) => receipt.run(globals).await?,
+        Command::Review(review) => return review.run(globals).await,
         Command::Verify(verify) => return verify.run(globals),
         Command::Checkpoint => record::checkpoint(globals).await?,
         Command::Audit(audit) => audit.run(globals).await?,

@@ -111,7 +111,7 @@ impl Receipt {
     }
 }
 
-async fn fetch(backend: &Backend, name: String) -> Result<record::Receipt> {
+pub async fn fetch(backend: &Backend, name: String) -> Result<record::Receipt> {
     match backend {
         Backend::File(app) => evidence::current_receipt(&Call::new(app, Caller::Local), name).await,
         Backend::Daemon { .. } => {

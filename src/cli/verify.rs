@@ -33,6 +33,9 @@ pub struct Verify {
     /// What must have been decided
     #[arg(long, value_name = "TEXT")]
     outcome: Option<String>,
+    /// The text that a council must have reviewed, or - for stdin
+    #[arg(long, value_name = "FILE")]
+    input: Option<PathBuf>,
 }
 
 /// Why a file failed: `{code, message}`.
@@ -40,8 +43,14 @@ type Failure = Value;
 
 impl Verify {
     pub fn run(self, globals: &Globals) -> Result<ExitCode> {
-        let expected =
-            Expectations { key: self.key, entries: self.expect, reference: self.reference, outcome: self.outcome };
+        let input = self.input.as_deref().map(read_text).transpose()?.map(|text| Digest::of(&[text.as_bytes()]));
+        let expected = Expectations {
+            key: self.key,
+            entries: self.expect,
+            reference: self.reference,
+            outcome: self.outcome,
+            input,
+        };
         let mut reports = Vec::new();
         for file in &self.files {
             let verdict = check(file, &expected);
@@ -84,6 +93,15 @@ pub fn describe(verified: &Verified) -> String {
         format!("{}, not confirmed: anyone can make a key, so pass the server's with --key", public_key.origin())
     };
     let counted = if decision.recounted { "recounted from the ballots" } else { "as the server recorded it" };
+    let council = decision.council.as_ref();
+    let verdicts = council.map(|hearing| {
+        let said = hearing
+            .answers
+            .iter()
+            .chain(&hearing.arbiter)
+            .map(|it| format!("{} ({}): {}", it.provider, it.model, it.summary()));
+        said.collect::<Vec<_>>().join("; ")
+    });
     let signed = format!(
         "{} and {} checked; {} of a text as it was before cleaning",
         count(agents.signatures, "signature"),
@@ -94,8 +112,11 @@ pub fn describe(verified: &Verified) -> String {
         ("subject", Some(subject.clone())),
         ("question", decision.question.clone()),
         ("ref", decision.reference.clone()),
+        ("input", council.map(|hearing| format!("SHA-256 {}, given to {}", hearing.input_sha256, hearing.tool))),
         ("status", Some(decision.status.clone())),
         ("outcome", Some(decision.outcome.clone().unwrap_or_else(|| "none".to_owned()))),
+        ("gate", council.and_then(|hearing| hearing.approvals())),
+        ("verdicts", verdicts.filter(|said| !said.is_empty())),
         ("leaders", decision.co_winners.as_ref().map(|leaders| leaders.join(", "))),
         ("count", (decision.recounted || decision.outcome.is_some()).then(|| counted.to_owned())),
         ("record", Some(format!("{}, {withheld} withheld", count(*entries, "entry")))),

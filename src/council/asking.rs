@@ -23,7 +23,7 @@ use crate::record::council::{Closed, Round};
 use crate::text::quoted;
 
 const ADVISER: &str = include_str!("../../assets/personas/adviser.md");
-const MAX_PROMPT: usize = 1 << 20;
+pub const MAX_PROMPT: usize = 1 << 20;
 const CACHE_ENTRIES: usize = 100;
 const CACHE_TIME: Duration = Duration::from_secs(600);
 

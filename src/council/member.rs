@@ -111,6 +111,22 @@ impl Member {
         whole.saturating_sub(self.persona.as_ref().map_or(0, String::len))
     }
 
+    /// What it has said before it is asked.
+    pub fn silent(&self) -> Said {
+        Said {
+            provider: self.name.clone(),
+            model: self.model().to_owned(),
+            text: Ok(String::new()),
+            elapsed: Duration::ZERO,
+            effort: None,
+            usage: None,
+            first_failure: None,
+            omitted_files: Vec::new(),
+            workspace_mutated: false,
+            cached: false,
+        }
+    }
+
     /// To cancel it, drop the future.
     pub async fn ask(&self, asking: Asking<'_>, request: Request) -> Said {
         let room = self.room().saturating_sub(request.size());
@@ -119,18 +135,7 @@ impl Member {
             request.system = format!("{}\n\n{}", persona.trim(), request.system).trim().to_owned();
         }
         let started = Instant::now();
-        let mut said = Said {
-            provider: self.name.clone(),
-            model: self.model().to_owned(),
-            text: Ok(String::new()),
-            elapsed: Duration::ZERO,
-            effort: None,
-            usage: None,
-            first_failure: None,
-            omitted_files,
-            workspace_mutated: false,
-            cached: false,
-        };
+        let mut said = Said { omitted_files, ..self.silent() };
         match &self.seat {
             Seat::Model(model) => said.hear(asking, model, &request).await,
             Seat::Program(program) => {

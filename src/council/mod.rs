@@ -10,6 +10,7 @@ mod files;
 mod member;
 mod panel;
 mod programs;
+pub mod review;
 mod run;
 pub mod sessions;
 mod settings;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::council_outcome::{self, Hearing};
 use super::recount;
 use super::verify::{Entry, Expectations, Fault, Refusal};
 use crate::text::quoted;
@@ -22,6 +23,8 @@ pub struct Decision {
     pub question: Option<String>,
     /// `unknown` when the entry that would say is withheld.
     pub status: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub council: Option<Hearing>,
 }
 
 impl Decision {
@@ -37,8 +40,15 @@ impl Decision {
         }
         if let Some(wanted) = &expected.outcome
             && ![&self.outcome, &self.position_id].contains(&&expected.outcome)
+            && !(self.council.is_some() && self.outcome == Some(wanted.to_uppercase()))
         {
             return Err(differs("outcome", &self.outcome, wanted));
+        }
+        let reviewed = self.council.as_ref().map(|hearing| hearing.input_sha256);
+        if let Some(wanted) = expected.input
+            && reviewed != expected.input
+        {
+            return Err(differs("digest of the input", &reviewed.map(|it| it.to_string()), &wanted.to_string()));
         }
         Ok(())
     }
@@ -50,6 +60,7 @@ pub(super) fn read(subject: &str, entries: &[Entry]) -> Result<Decision, Refusal
             Ok(Decision { status: "purged".into(), ..Decision::default() })
         }
         Some(("deliberation", _)) => deliberation(entries),
+        Some(("council", _)) => council_outcome::read(entries),
         Some(("proposal", id)) => recount::read(id, entries),
         _ => Ok(Decision { status: "unknown".into(), ..Decision::default() }),
     }

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::council::Answer;
+use super::council_outcome::Hearing;
 use super::proposal::{Cast, Proposed};
 use super::verify::{Entry, Refusal};
 use super::{Receipt, Verified};
@@ -14,7 +16,7 @@ use crate::text::{clip, count};
 const MAX_DISSENTERS: usize = 20;
 
 /// Users' text as inline Markdown that shows as typed: no markup, links, mentions or line breaks.
-fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> String {
     let mut escaped = String::new();
     for c in clip(text, 400).chars() {
         match c {
@@ -39,6 +41,7 @@ pub fn markdown(receipt: &Receipt, verified: &Verified) -> Result<String, Refusa
     let outcome = match (&decision.outcome, &decision.co_winners) {
         (Some(outcome), _) => format!("**{}**", escape(outcome)),
         (None, Some(leaders)) => format!("none; in the lead: {}", escape(&leaders.join(", "))),
+        (None, None) if decision.recounted && decision.council.is_some() => "none; too few voted".to_owned(),
         (None, None) if decision.recounted => "none; it expired without a quorum".to_owned(),
         (None, None) => "none".to_owned(),
     };
@@ -48,24 +51,42 @@ pub fn markdown(receipt: &Receipt, verified: &Verified) -> Result<String, Refusa
     ];
     lines.extend(decision.reference.as_ref().map(|reference| format!("- About: {}", escape(reference))));
     let dissent = match (&decision.outcome, &decision.position_id) {
+        _ if decision.council.is_some() => Vec::new(),
         (_, Some(position_id)) => against_position(&parsed, position_id)?,
         (Some(winner), None) if decision.recounted => against_option(&parsed, winner)?,
         _ => Vec::new(),
     };
     lines.extend(turnout(&parsed)?);
     lines.push(format!("- Record: {}, {withheld} withheld, in {}", count(*entries, "entry"), escape(subject)));
-    if decision.outcome.is_some() {
+    if let Some(hearing) = &decision.council {
+        lines.extend(verdicts(hearing));
+    } else if decision.outcome.is_some() {
         lines.push(format!("\n**Dissent**{}\n", if dissent.is_empty() { ": none" } else { "" }));
     }
     lines.extend(dissent.iter().take(MAX_DISSENTERS).cloned());
     if dissent.len() > MAX_DISSENTERS {
         lines.push(format!("- and {} more, in the receipt", dissent.len() - MAX_DISSENTERS));
     }
+    let input = if decision.council.is_some() { " --input FILE" } else { "" };
     lines.push(format!(
         "\nThis summary proves nothing by itself. Check that the key is the server's, then verify the JSON receipt:\n\n\
-         ```sh\ngemotd verify receipt.json --key {public_key}\n```"
+         ```sh\ngemotd verify receipt.json --key {public_key}{input}\n```"
     ));
     Ok(lines.join("\n").replace("\n\n\n", "\n\n"))
+}
+
+fn verdicts(hearing: &Hearing) -> Vec<String> {
+    let row = |answer: &Answer, role: &str| {
+        let [member, model, said] = [&answer.provider, &answer.model, &answer.summary()].map(|text| escape(text));
+        format!("| {member}{role} | {model} | {said} |")
+    };
+    let mut lines = vec![format!("- Input: SHA-256 `{}`, given to {}", hearing.input_sha256, escape(&hearing.tool))];
+    lines.extend(hearing.approvals().map(|approvals| format!("- Gate: {approvals}")));
+    lines.extend(hearing.confidence.as_ref().map(|confidence| format!("- Confidence: {}", escape(confidence))));
+    lines.push("\n| Member | Model | Verdict |\n|---|---|---|".to_owned());
+    lines.extend(hearing.answers.iter().map(|answer| row(answer, "")));
+    lines.extend(hearing.arbiter.as_ref().map(|answer| row(answer, ", the arbiter")));
+    lines
 }
 
 fn of_kind<'e, 'a>(entries: &'e [Entry<'a>], kind: &'e str) -> impl Iterator<Item = &'e Entry<'a>> {

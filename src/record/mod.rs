@@ -7,6 +7,7 @@
 mod authorship;
 mod bytes;
 pub mod council;
+mod council_outcome;
 pub mod credential;
 mod decision;
 mod entry;
@@ -20,11 +21,12 @@ mod signing;
 mod strict_json;
 #[cfg(test)]
 mod tests;
+pub mod verdict;
 mod verify;
 
 pub use bytes::{Digest, Hex};
 pub use entry::{FORMAT_VERSION, Header, PURGE, Salt, body_digest, entry_id};
-pub use markdown::markdown;
+pub use markdown::{escape as escape_markdown, markdown};
 pub use receipt::{Inclusion, Receipt, ReceiptEntry};
 pub use signing::{Checkpoint, PublicKey, PublishedCheckpoint, SignedText, Signer};
 pub use verify::{Expectations, Verified, verify};

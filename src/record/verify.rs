@@ -19,6 +19,8 @@ pub struct Expectations {
     pub entries: Vec<Digest>,
     pub reference: Option<String>,
     pub outcome: Option<String>,
+    /// The digest of the text that a council must have reviewed.
+    pub input: Option<Digest>,
 }
 
 #[derive(Debug, Serialize)]

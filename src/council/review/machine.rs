@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::reading::{Category, Review};
 use crate::error::{Error, Result};
-use crate::record::council::{Verdict, converges};
+use crate::record::verdict::{Verdict, converges};
 use crate::text::{one_line, quoted};
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -56,9 +56,9 @@ pub struct Opinion {
     pub critical_issues: Vec<Issue>,
     pub reasoning_effort: Option<String>,
     pub ms: u64,
-    /// Whether it judged without some of the attachments.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub partial: bool,
+    /// The attachments that it judged without.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub omitted_files: Vec<serde_json::Value>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub workspace_mutated: bool,
 }
@@ -132,11 +132,17 @@ pub struct Round {
 
 impl Round {
     pub fn issues(&self) -> impl Iterator<Item = (&str, &Issue)> {
-        self.opinions.iter().flat_map(|opinion| opinion.critical_issues.iter().map(|issue| (opinion.source.as_str(), issue)))
+        self.opinions
+            .iter()
+            .flat_map(|opinion| opinion.critical_issues.iter().map(|issue| (opinion.source.as_str(), issue)))
     }
 
     pub fn answers(&self) -> impl Iterator<Item = &Opinion> {
         self.opinions.iter().filter(|opinion| !opinion.is_error)
+    }
+
+    pub fn timed_out(&self, source: &str) -> bool {
+        self.opinions.iter().any(|opinion| opinion.source == source && opinion.error_kind.as_deref() == Some("timeout"))
     }
 
     pub fn count(&self, action: Disposal) -> usize {
@@ -147,7 +153,8 @@ impl Round {
     fn complete(&self, given: &[Decision]) -> Result<Vec<Decision>> {
         let mut decisions = Vec::new();
         for (at, decision) in given.iter().enumerate() {
-            let wrong = |problem: &str, remedy| Error::invalid("decisions", format!("decisions[{at}] {problem}"), remedy);
+            let wrong =
+                |problem: &str, remedy| Error::invalid("decisions", format!("decisions[{at}] {problem}"), remedy);
             if decision.action != Disposal::Accept && decision.reason.as_ref().is_none_or(|it| it.trim().is_empty()) {
                 return Err(wrong("has no reason", "Give a `reason` for each issue that you dismiss or defer."));
             }
@@ -237,7 +244,7 @@ impl Loop {
             Some(step) => (format!("round {} waits for `{step}`", self.rounds.len()), format!("Call `{step}`.")),
             None => ("the loop has ended".to_owned(), "Start another with `init`.".to_owned()),
         };
-        Err(Error::new("unexpected-action-for-status", message, remedy))
+        Err(Error::new("unexpected_step", message, remedy))
     }
 
     pub fn record_blind(&mut self, view: String) -> Result<()> {
@@ -297,7 +304,7 @@ impl Loop {
     pub fn confidence(&self) -> Confidence {
         let (round, heard) = (self.round(), self.round().answers().count());
         let seated = self.rounds.iter().map(|round| round.opinions.len()).max().unwrap_or_default();
-        let thin = heard < seated.max(2) || round.answers().any(|opinion| opinion.partial);
+        let thin = heard < seated.max(2) || round.answers().any(|opinion| !opinion.omitted_files.is_empty());
         match (self.rounds.len(), thin) {
             _ if self.status != Status::Converged => Confidence::None,
             (1, false) => Confidence::High,

@@ -1,46 +1,47 @@
 //! What a finished loop has to show.
 
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use super::ending::merged;
 use super::machine::{Disposal, Loop, Opinion, Round, Status};
-use crate::record::council::Verdict;
 use crate::record::escape_markdown as escape;
+use crate::record::verdict::Verdict;
 use crate::text::count;
 
-pub fn of(review: &Loop) -> Map<String, Value> {
-    let converged = review.status() == Status::Converged;
-    let numbered = |(number, round): (usize, &Round)| {
-        let mut round = json!(round);
-        round["round"] = number.into();
-        round
-    };
-    let fields = [
-        ("converged", json!(converged)),
-        ("verdict", json!(verdict(review))),
-        ("confidence", json!(review.confidence())),
-        ("rounds", json!(review.rounds().len())),
-        ("finalPlan", json!(review.plan())),
-        ("history", (1..).zip(review.rounds()).map(numbered).collect()),
-        ("dismissals", json!(set_aside(review).collect::<Vec<_>>())),
-        ("disagreement", disagreement(review)),
-        ("finalReport", json!(markdown(review))),
-    ];
-    fields.into_iter().map(|(name, value)| (name.to_owned(), value)).collect()
+pub fn of(review: &Loop) -> Value {
+    let numbered = |(number, round): (usize, &Round)| merged(json!({"round": number}), json!(round));
+    let decisions = review.rounds().iter().flat_map(|round| &round.decisions);
+    let mut report = json!({
+        "converged": review.status() == Status::Converged,
+        "verdict": verdict(review),
+        "confidence": review.confidence(),
+        "rounds": review.rounds().len(),
+        "finalPlan": review.plan(),
+        "history": (1..).zip(review.rounds()).map(numbered).collect::<Value>(),
+        "dismissals": decisions.filter(|decision| decision.action != Disposal::Accept).collect::<Vec<_>>(),
+        "disagreement": disagreement(review),
+        "finalReport": markdown(review),
+    });
+    if review.round().answers().count() == 0 {
+        let cause = |it: &Opinion| format!("{}: {}", it.source, it.message.as_deref().unwrap_or_default());
+        report["error"] = "all-providers-failed".into();
+        report["detail"] = review.round().opinions.iter().map(cause).collect::<Vec<_>>().join("; ").into();
+    }
+    report
+}
+
+/// The debug log's line for the round that was just adjudicated.
+pub fn debug_line(tool: &str, review: &Loop) -> Value {
+    let round = review.round();
+    json!({
+        "tool": tool, "round": review.rounds().len(), "verdict": round.verdict, "voices": round.opinions.len(),
+        "converged": review.status() == Status::Converged, "acceptedCritical": round.count(Disposal::Accept),
+    })
 }
 
 /// The arbiter's last word, unless that is an approval which the peers did not share.
 pub fn verdict(review: &Loop) -> Option<Verdict> {
     review.round().verdict.filter(|verdict| *verdict != Verdict::Approve || review.status() == Status::Converged)
-}
-
-/// Why each member that failed did.
-pub fn causes(opinions: &[Opinion]) -> String {
-    let cause = |it: &Opinion| Some(format!("{}: {}", it.source, it.message.as_ref().or(it.error_kind.as_ref())?));
-    opinions.iter().filter_map(cause).collect::<Vec<_>>().join("; ")
-}
-
-fn set_aside(review: &Loop) -> impl Iterator<Item = &super::machine::Decision> {
-    review.rounds().iter().flat_map(|round| &round.decisions).filter(|decision| decision.action != Disposal::Accept)
 }
 
 /// For each pair of voices, the number of rounds in which both gave a verdict and the two differed.
@@ -65,7 +66,8 @@ fn markdown(review: &Loop) -> String {
     let mut lines = vec![format!("## {outcome} after {}\n", count(review.rounds().len(), "round"))];
     let word = |verdict: Option<Verdict>| verdict.map_or("no verdict", Verdict::name);
     for (number, round) in (1..).zip(review.rounds()) {
-        let said = |it: &Opinion| format!("{} {}", escape(&it.source), if it.is_error { "failed" } else { word(it.verdict) });
+        let said =
+            |it: &Opinion| format!("{} {}", escape(&it.source), if it.is_error { "failed" } else { word(it.verdict) });
         let peers: Vec<String> = round.opinions.iter().map(said).collect();
         lines.push(format!("- Round {number}: {}; arbiter {}", peers.join(", "), word(round.verdict)));
         for decision in &round.decisions {

@@ -6,7 +6,7 @@ use proptest::test_runner::RngSeed;
 use super::machine::{Confidence, Decision, Disposal, Loop, Opinion, Status};
 use super::reading::Form;
 use super::report;
-use crate::record::council::{Verdict, gate};
+use crate::record::verdict::{Verdict, gate};
 
 const APPROVAL: &str = "VERDICT: APPROVE";
 const QUIBBLE: &str = "- [ops] No alert\nVERDICT: APPROVE";

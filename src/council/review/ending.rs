@@ -1,0 +1,70 @@
+//! Closes a review's run: its last entries, its stored record, and the reply that names both.
+
+use serde_json::{Value, json};
+
+use super::machine::{Loop, Opinion, Status};
+use crate::call::{Call, Caller, Reply};
+use crate::council::asking::Question;
+use crate::council::run::{self, Run};
+use crate::council::sessions;
+use crate::council::settings::Settings;
+use crate::error::Result;
+use crate::record::council::{Closed, Opened, Round};
+use crate::record::verdict::Verdict;
+use crate::store::Tx;
+
+pub struct Ending {
+    pub closed: Closed,
+    /// The reply's fields.
+    pub result: Value,
+    /// What a stored session has beside them, or in their place.
+    pub record: Value,
+}
+
+pub fn opening(caller: &Caller, tool: &str, question: &Question) -> Opened {
+    let expert = question.expert.map(|expert| expert.name().to_owned());
+    Opened { expert, ..run::opening(caller, tool, &question.prompt) }
+}
+
+pub fn closed(outcome: Option<Verdict>) -> Closed {
+    let status = if outcome.is_some() { "decided" } else { "unresolved" };
+    Closed { status: status.into(), outcome: outcome.map(|verdict| verdict.name().into()), ..Closed::default() }
+}
+
+pub fn closed_loop(review: &Loop) -> Closed {
+    let confidence = json!(review.confidence()).as_str().map(str::to_owned);
+    Closed { confidence, ..closed((review.status() == Status::Converged).then_some(Verdict::Approve)) }
+}
+
+/// Opinions as a stored session has them.
+pub fn stored(opinions: &[Opinion], texts: &[Option<String>]) -> Value {
+    let one = |(at, opinion): (usize, &Opinion)| {
+        merged(json!(opinion), json!({"provider": opinion.source, "text": texts.get(at)}))
+    };
+    opinions.iter().enumerate().map(one).collect()
+}
+
+pub fn merged(mut object: Value, more: Value) -> Value {
+    more.as_object().into_iter().flatten().for_each(|(name, value)| object[name] = value.clone());
+    object
+}
+
+impl Ending {
+    pub fn close(self, tx: &Tx, caller: &Caller, settings: &Settings, run: &Run) -> Result<Reply> {
+        let stamp = run.append(tx, caller, &self.closed)?;
+        let kept = sessions::finish(tx, settings, run, Some(merged(self.result.clone(), self.record)))?;
+        let reply = Reply::object(self.result)?.with("persisted", kept).with("receipt_id", &*run.id).attested(&stamp);
+        Ok(if kept { reply.with("sessionId", &*run.id) } else { reply })
+    }
+
+    /// For a run that never waited for its caller.
+    pub async fn log_whole(self, call: &Call, opened: Opened, rounds: Vec<Round>) -> Result<Reply> {
+        let settings = Settings::of(&call.app);
+        call.write(move |tx, caller| {
+            let run = Run::open(tx, caller, &opened)?;
+            rounds.iter().try_for_each(|round| run.append(tx, caller, round).map(drop))?;
+            self.close(tx, caller, &settings, &run)
+        })
+        .await
+    }
+}

@@ -1,0 +1,41 @@
+//! The merge gate: the panel reviews one exact text, once.
+
+use serde_json::json;
+
+use super::ending::{self, Ending, merged};
+use super::machine::{Loop, number_issues};
+use super::peers::{self, Hearing};
+use crate::call::{Call, Reply};
+use crate::council::Expert;
+use crate::council::asking::{Question, with_remarks};
+use crate::council::member::Asking;
+use crate::council::panel::{Panel, Purpose};
+use crate::error::Result;
+use crate::record::council::Opened;
+use crate::record::verdict::{self, Verdict};
+
+const TOOL: &str = "review";
+
+pub async fn run(call: Call, question: Question, min_approvals: u32, reference: Option<String>) -> Result<Reply> {
+    let material = question.material(&call).await?;
+    let panel = Panel::seat(&call, Purpose::Reviewing, question.expert)?;
+    panel.require(1)?;
+    let asking = Asking { call: &call, tool: TOOL, material: &material, effort: question.effort() };
+    let once = Loop::new(question.prompt.clone(), 1);
+    let hearing = peers::hear(asking, &panel.members, question.expert.map_or("", Expert::persona), &once);
+    let Hearing { mut opinions, entry, texts } = call.unless_cancelled(async { Ok(hearing.await) }).await?;
+    number_issues(1, &mut opinions);
+
+    let votes = opinions.iter().map(|opinion| opinion.verdict);
+    let outcome = verdict::gate(votes.clone(), min_approvals as usize);
+    let opened =
+        Opened { reference, min_approvals: Some(min_approvals), ..ending::opening(&call.caller, TOOL, &question) };
+    let result = json!({
+        "verdict": outcome, "approvals": votes.filter(|vote| *vote == Some(Verdict::Approve)).count(),
+        "minApprovals": min_approvals, "ref": opened.reference, "inputSha256": opened.input_sha256, "opinions": opinions,
+    });
+    let record = merged(question.record("consensus"), json!({"opinions": ending::stored(&opinions, &texts)}));
+    let reply =
+        Ending { closed: ending::closed(outcome), result, record }.log_whole(&call, opened, vec![entry]).await?;
+    Ok(with_remarks(reply, &call, &panel))
+}

@@ -1,0 +1,107 @@
+//! Reads a council run out of a receipt, and holds its outcome to the verdicts that were logged.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+
+use super::Digest;
+use super::council::{Answer, CLOSED, Closed, OPENED, Opened, ROUND, Round};
+use super::decision::Decision;
+use super::verdict::{self, Verdict};
+use super::verify::{Entry, Fault, Refusal};
+
+#[serde_with::skip_serializing_none]
+#[derive(Debug, Serialize)]
+pub struct Hearing {
+    pub tool: String,
+    pub expert: Option<String>,
+    /// Of the last text that the members saw, which in a loop is the one that the outcome is about.
+    pub input_sha256: Digest,
+    pub min_approvals: Option<u32>,
+    pub confidence: Option<String>,
+    /// The members' last answers.
+    pub answers: Vec<Answer>,
+    pub arbiter: Option<Answer>,
+}
+
+fn vote(answer: &Answer) -> Option<Verdict> {
+    answer.verdict.as_deref().and_then(Verdict::named).filter(|_| answer.error_kind.is_none())
+}
+
+pub(super) fn read(entries: &[Entry]) -> Result<Decision, Refusal> {
+    // Any entry could be the one that objects.
+    if entries.iter().any(|entry| entry.source.withheld.is_some()) {
+        return Ok(Decision { status: "unknown".into(), ..Decision::default() });
+    }
+    let (mut opened, mut rounds, mut closed) = (None::<Opened>, Vec::<Round>::new(), None::<Closed>);
+    for entry in entries {
+        match (entry.header.kind.as_str(), entry.seq) {
+            (OPENED, 0) => opened = entry.payload()?,
+            (ROUND, 1..) if closed.is_none() => rounds.extend(entry.payload::<Round>()?),
+            (CLOSED, 1..) if closed.is_none() => closed = entry.payload()?,
+            (OPENED | ROUND | CLOSED, seq) => return Err(Fault::OutcomeMismatch.at(seq, "is out of its place")),
+            (_, seq) => return Err(Fault::Unsupported.at(seq, "its kind needs a newer gemotd")),
+        }
+    }
+    let opened = opened.ok_or_else(|| Fault::Malformed.because("the run has no opening"))?;
+    let Closed { status, outcome, confidence, .. } =
+        closed.unwrap_or_else(|| Closed { status: "open".into(), ..Closed::default() });
+    let heard = rounds.iter().rfind(|round| !round.answers.is_empty());
+    let hearing = Hearing {
+        tool: opened.tool,
+        expert: opened.expert,
+        input_sha256: heard.and_then(|round| round.input_sha256).unwrap_or(opened.input_sha256),
+        min_approvals: opened.min_approvals,
+        confidence,
+        answers: heard.map(|round| round.answers.clone()).unwrap_or_default(),
+        arbiter: rounds.last().and_then(|round| round.arbiter.clone()),
+    };
+    if hearing.min_approvals.is_some() {
+        let once = rounds.len() == 1 && hearing.input_sha256 == opened.input_sha256;
+        Fault::OutcomeMismatch.unless(once, "a gate has one round, on the text that it was opened with")?;
+    }
+    hearing.check(outcome.as_deref())?;
+    Ok(Decision {
+        recounted: hearing.min_approvals.is_some(),
+        outcome,
+        reference: opened.reference,
+        status,
+        council: Some(hearing),
+        ..Decision::default()
+    })
+}
+
+impl Hearing {
+    fn check(&self, outcome: Option<&str>) -> Result<(), Refusal> {
+        let Some(needed) = self.min_approvals else {
+            let peers = self.answers.iter().filter(|answer| answer.error_kind.is_none()).map(vote);
+            // What was decided on each issue is not in the log.
+            let borne_out = verdict::converges(peers, self.arbiter.as_ref().and_then(vote), 0);
+            let claimed = self.tool.starts_with("consensus") && outcome == Some(Verdict::Approve.name());
+            return Fault::OutcomeMismatch.unless(borne_out || !claimed, "the last verdicts are not an approval");
+        };
+        let members: HashSet<&str> = self.answers.iter().map(|answer| answer.provider.as_str()).collect();
+        Fault::OutcomeMismatch.unless(members.len() == self.answers.len(), "a member voted twice")?;
+        let counted = verdict::gate(self.answers.iter().map(vote), needed as usize).map(Verdict::name);
+        Fault::OutcomeMismatch.unless(
+            counted == outcome,
+            format_args!("the verdicts give {}, which is not the recorded outcome", counted.unwrap_or("no outcome")),
+        )
+    }
+
+    /// Such as `2 of 3 approved, 2 needed`.
+    pub fn approvals(&self) -> Option<String> {
+        let approvals = self.answers.iter().filter(|answer| vote(answer) == Some(Verdict::Approve)).count();
+        Some(format!("{approvals} of {} approved, {} needed", self.answers.len(), self.min_approvals?))
+    }
+}
+
+impl Answer {
+    /// Its verdict, or why there is none.
+    pub fn summary(&self) -> String {
+        match (&self.error_kind, &self.verdict) {
+            (Some(kind), _) => format!("no answer ({kind})"),
+            (None, verdict) => verdict.clone().unwrap_or_else(|| "answered, with no verdict".into()),
+        }
+    }
+}
