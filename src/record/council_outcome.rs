@@ -105,3 +105,38 @@ impl Answer {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn check(min_approvals: Option<u32>, votes: &[(&str, &str)], outcome: Option<&str>) -> Result<(), Fault> {
+        let answer = |(provider, verdict): &(&str, &str)| Answer {
+            provider: (*provider).into(),
+            verdict: Some((*verdict).into()),
+            ..Answer::default()
+        };
+        let hearing = Hearing {
+            tool: "consensus".into(),
+            expert: None,
+            input_sha256: Digest::ZERO,
+            min_approvals,
+            confidence: None,
+            answers: votes.iter().map(answer).collect(),
+            arbiter: Some(answer(&("host", "APPROVE"))),
+        };
+        hearing.check(outcome).map_err(|refusal| refusal.code)
+    }
+
+    #[test]
+    fn an_outcome_that_the_verdicts_do_not_give_is_caught() {
+        let (a, b, c) = (("a", "APPROVE"), ("b", "APPROVE"), ("c", "REJECT"));
+        assert_eq!(check(Some(2), &[a, b], Some("APPROVE")), Ok(()));
+        assert_eq!(check(Some(2), &[a, b], None), Err(Fault::OutcomeMismatch));
+        for (needed, votes) in
+            [(Some(2), &[a][..]), (Some(2), &[a, a]), (Some(2), &[a, b, c]), (None, &[a, c]), (None, &[])]
+        {
+            assert_eq!(check(needed, votes, Some("APPROVE")), Err(Fault::OutcomeMismatch), "{votes:?}");
+        }
+    }
+}

@@ -8,8 +8,14 @@ use crate::harness::{Client, Home, HttpClient, Room, items, merged, text};
 
 const CALLERS: [&str; 7] = ["local", "admin", "creator", "member", "stranger", "guest", "anonymous"];
 /// Refusals that come only after access was granted.
-const PAST_THE_GATE: [&str; 5] =
-    ["delegation_not_found", "not_analyzing", "no_analysis", "not_a_participant", "quorum_not_met"];
+const PAST_THE_GATE: [&str; 6] = [
+    "insufficient_peers",
+    "delegation_not_found",
+    "not_analyzing",
+    "no_analysis",
+    "not_a_participant",
+    "quorum_not_met",
+];
 const SECRET_TEXT: &str = "Keep backups.";
 
 /// One letter for each of `CALLERS`, on an open subject and on a private one: `y` gets past every
@@ -26,6 +32,8 @@ const CREATOR: [&str; 2] = ["yyydddd", "yyyd-d-"];
 const ALWAYS: [&str; 2] = ["yyyyyyy"; 2];
 const NEVER_GUESTS: [&str; 2] = ["yyyyydy"; 2];
 const KEYS: [&str; 2] = ["yyyyydd"; 2];
+/// No other kind of subject passes for a loop. `consensus.rs` tries one key on another's loop.
+const NO_LOOP: [&str; 2] = ["-----dd"; 2];
 /// The guest of a proposal holds the token of its voter `me`.
 const VOTER: [&str; 2] = ["yyydd-d", "yyyd---"];
 
@@ -104,6 +112,12 @@ fn rows() -> Vec<Row> {
         ("vote", proposal(json!({"voter": "me", "value": "yes"})), VOTER),
         ("resolve", proposal(none()), NO_GUESTS),
         ("resources/read", json!({"uri": "quorum://$P/blackboard"}), READ),
+        ("consensus", json!({"prompt": "P"}), KEYS),
+        ("consensus-step init", json!({"prompt": "P"}), KEYS),
+        ("consensus-step record_blind", json!({"sessionId": "$D"}), NO_LOOP),
+        ("consensus-step dispatch_peers", json!({"sessionId": "$D"}), NO_LOOP),
+        ("consensus-step submit_adjudication", json!({"sessionId": "$D"}), NO_LOOP),
+        ("consensus-step submit_revision", json!({"sessionId": "$D"}), NO_LOOP),
         ("resources/list", none(), ALWAYS),
         ("GET /receipts/deliberation/$D", none(), READ),
         ("GET /receipts/$P", none(), READ),

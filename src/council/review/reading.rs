@@ -23,6 +23,8 @@ fn pattern(source: &str) -> Regex {
 
 static THOUGHTS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)<think(?:ing)?>.*?</think(?:ing)?>|(?m:^)\s*<think(?:ing)?>.*"));
+/// Where a line can start or end once thinking is taken out.
+static LINE_OR_THOUGHT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\n|</?think(?:ing)?>"));
 static LABELLED: LazyLock<Regex> = LazyLock::new(|| pattern(r"verdict(?:-([0-9a-f]{8}))?([\W_]*)TOKEN"));
 static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\W_]*(?:final )?verdict(?:-([0-9a-f]{8}))?[\W_]*$"));
 static BARE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\W_]*TOKEN[^\w?]*$"));
@@ -87,7 +89,7 @@ impl Form {
     pub fn for_material(material: &str) -> Self {
         let approves = |token: &str| verdict_of(token) == Verdict::Approve;
         let planted = LABELLED.captures_iter(material).any(|found| approves(&found[3]))
-            || material.lines().any(|line| BARE.captures(line).is_some_and(|found| approves(&found[1])));
+            || LINE_OR_THOUGHT.split(material).any(|line| BARE.captures(line).is_some_and(|found| approves(&found[1])));
         let first = Digest::of(&[material.as_bytes()]);
         let hashes = std::iter::successors(planted.then_some(first), |last| Some(Digest::of(&[&last.0])));
         Self { mark: hashes.map(|hash| hex::encode(&hash.0[4..8])).find(|mark| !material.contains(mark)) }
