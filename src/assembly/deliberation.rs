@@ -21,7 +21,6 @@ const MAX_POSITIONS: u64 = 10_000;
 const MAX_VOTES: u64 = 10_000_000;
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[schemars(description = "From `deliberation create` or `list`")]
 pub struct DeliberationId(pub String);
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]

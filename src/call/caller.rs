@@ -40,7 +40,7 @@ pub struct Guest {
 
 /// An agent's name as a caller sent it.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[schemars(description = "An agent's name. Choose one and keep to it")]
+#[schemars(description = "An agent's name")]
 pub struct AgentName(#[schemars(length(max = MAX_AGENT_BYTES))] String);
 
 impl AgentName {

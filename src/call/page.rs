@@ -11,9 +11,7 @@ const MAX_BYTES: usize = 64 << 20;
 
 #[derive(Debug, Default, Clone, Copy, Deserialize, JsonSchema)]
 pub struct Page {
-    /// Most items to return; the result has `total` and `next_offset`
     limit: Option<u64>,
-    /// Items to skip
     offset: Option<u64>,
 }
 

@@ -14,7 +14,7 @@ const MAX_PATHS: usize = 32;
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
-#[schemars(description = "`summary` stays under 20 KB and counts what it omits. Default `full`")]
+#[schemars(description = "`summary` stays under 20 KB")]
 pub enum Detail {
     Full,
     Summary,

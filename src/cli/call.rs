@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::Globals;
 use super::backend::Backend;
 use super::output::{USAGE, print, print_json, read_text};
-use crate::api::limits;
+use crate::api::{Toolbox, limits};
 use crate::error::{Error, Result};
 use crate::store::Purpose;
 use crate::telemetry;
@@ -28,6 +28,10 @@ pub struct CallTool {
 }
 
 impl CallTool {
+    pub fn asks_models(&self) -> bool {
+        Toolbox::all().tools().iter().any(|tool| tool.name == self.tool && tool.asks_models())
+    }
+
     pub async fn run(self, globals: &Globals) -> Result<()> {
         let text = if self.arguments == "-" { read_text(Path::new("-"))? } else { self.arguments };
         limits::check_text(text.as_bytes())?;

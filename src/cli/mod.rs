@@ -11,6 +11,7 @@ mod output;
 mod polis;
 mod receipt;
 mod record;
+mod review;
 mod serve;
 mod setup;
 mod t3c;
@@ -41,7 +42,7 @@ struct Cli {
 struct Globals {
     #[command(flatten)]
     sources: Sources,
-    /// For call, list, receipt and checkpoint: use this daemon, with GEMOT_TOKEN [default: GEMOT_URL]. For `setup model`: its server
+    /// For call, list, receipt, checkpoint and review: use this daemon, with GEMOT_TOKEN [default: GEMOT_URL]. For `setup model`: its server
     #[arg(long, global = true, conflicts_with = "db")]
     url: Option<String>,
     /// Print one JSON document and nothing else
@@ -68,6 +69,8 @@ enum Command {
     Import(polis::Import),
     /// Have several models draft an answer, then rank, vote on or discuss the drafts
     Conclave(conclave::Conclave),
+    /// Have the council review a text once: exit 0 if it approves, 1 if a member objects, 3 if too few vote
+    Review(review::Review),
     /// Print a decision's receipt
     Receipt(receipt::Receipt),
     /// Check receipts and say what was decided; needs no database
@@ -110,15 +113,35 @@ pub fn main() -> ExitCode {
         globals.json || matches!(command, Command::Call(_)) || matches!(&command, Command::Conclave(it) if it.is_raw());
     let runtime = tokio::runtime::Runtime::new().map_err(Error::internal);
     runtime
-        .and_then(|runtime| runtime.block_on(run(command, &globals)))
+        .and_then(|runtime| runtime.block_on(interruptible(command, &globals)))
         .unwrap_or_else(|error| output::report(&error, json))
+}
+
+/// A council's programs have process groups of their own, which end only if their calls are dropped.
+async fn interruptible(command: Command, globals: &Globals) -> Result<ExitCode> {
+    const INTERRUPTED: u8 = 130;
+    let starts_programs = match &command {
+        Command::Call(call) => call.asks_models(),
+        _ => matches!(command, Command::Review(_) | Command::Conclave(_)),
+    };
+    tokio::select! {
+        // The command runs first, so that Ctrl-C still works as usual while it waits for stdin.
+        biased;
+        status = run(command, globals) => status,
+        Ok(()) = tokio::signal::ctrl_c(), if starts_programs => Ok(INTERRUPTED.into()),
+    }
 }
 
 async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
     if globals.url.is_some()
         && !matches!(
             command,
-            Command::Call(_) | Command::List(_) | Command::Receipt(_) | Command::Checkpoint | Command::Setup(_)
+            Command::Call(_)
+                | Command::List(_)
+                | Command::Receipt(_)
+                | Command::Checkpoint
+                | Command::Review(_)
+                | Command::Setup(_)
         )
     {
         return Err(Error::new(
@@ -137,6 +160,7 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
         Command::Import(import) => import.run(globals).await?,
         Command::Conclave(conclave) => return conclave.run(globals).await,
         Command::Receipt(receipt) => receipt.run(globals).await?,
+        Command::Review(review) => return review.run(globals).await,
         Command::Verify(verify) => return verify.run(globals),
         Command::Checkpoint => record::checkpoint(globals).await?,
         Command::Audit(audit) => audit.run(globals).await?,

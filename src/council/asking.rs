@@ -23,7 +23,7 @@ use crate::record::council::{Closed, Round};
 use crate::text::quoted;
 
 const ADVISER: &str = include_str!("../../assets/personas/adviser.md");
-const MAX_PROMPT: usize = 1 << 20;
+pub const MAX_PROMPT: usize = 1 << 20;
 const CACHE_ENTRIES: usize = 100;
 const CACHE_TIME: Duration = Duration::from_secs(600);
 
@@ -221,8 +221,8 @@ async fn ask(
     let settings = Settings::of(&call.app);
     let reply = call.write(move |tx, caller| {
         let run = Run::open(tx, caller, &opened)?;
-        run.append(tx, caller, &round)?;
-        let stamp = run.append(tx, caller, &Closed { status: "closed".into(), ..Closed::default() })?;
+        run.log_round(tx, caller, &round)?;
+        let stamp = run.close(tx, caller, &Closed { status: "closed".into(), ..Closed::default() })?;
         let reply = Reply::object(json!({"receipt_id": run.id}))?.attested(&stamp);
         let kept = sessions::finish(tx, &settings, &run, (tool == "ask-all").then_some(record))?;
         Ok(if kept { reply.with("sessionId", run.id) } else { reply })

@@ -8,7 +8,7 @@ use crate::access::{self, Decision, Kind, Opening, Sharing, Visibility};
 use crate::call::Caller;
 use crate::error::Result;
 use crate::record::Digest;
-use crate::record::council::{Answer, CLOSED, Closed, OPENED, Opened, ROUND, Round};
+use crate::record::council::{Answer, CLOSED, Closed, OPENED, Opened, ROUND, Round, salted};
 use crate::store::log::Replay;
 use crate::store::{Event, Stamp, SubjectId, Tx};
 
@@ -47,7 +47,7 @@ pub fn opening(caller: &Caller, tool: &str, input: &str) -> Opened {
     Opened {
         council_id: uuid::Uuid::new_v4().to_string(),
         tool: tool.to_owned(),
-        input_sha256: Digest::of(&[input.as_bytes()]),
+        input_digest: Digest::of(&[input.as_bytes()]),
         reference: None,
         expert: None,
         min_approvals: None,
@@ -60,7 +60,7 @@ impl Said {
         Answer {
             provider: self.provider.clone(),
             model: self.model.clone(),
-            answer_sha256: self.text.as_ref().ok().map(|text| Digest::of(&[text.as_bytes()])),
+            answer_digest: self.text.as_ref().ok().map(|text| Digest::of(&[text.as_bytes()])),
             error_kind: self.error_kind().map(str::to_owned),
             verdict: verdict.map(str::to_owned),
         }
@@ -82,7 +82,8 @@ impl From<Decision> for Run {
 
 impl Run {
     pub fn open(tx: &Tx, caller: &Caller, opened: &Opened) -> Result<Self> {
-        let stamp = tx.append(&Kind::Council.subject(&opened.council_id), &caller.actor(), opened)?;
+        let logged = Opened { input_digest: salted(&opened.council_id, opened.input_digest), ..opened.clone() };
+        let stamp = tx.append(&Kind::Council.subject(&opened.council_id), &caller.actor(), &logged)?;
         Ok(Self { id: opened.council_id.clone(), subject: stamp.subject })
     }
 
@@ -90,8 +91,15 @@ impl Run {
         access::find(db, caller, Kind::Council, id).map(Self::from)
     }
 
-    /// Logs a `Round` or the run's `Closed`.
-    pub fn append(&self, tx: &Tx, caller: &Caller, event: &impl Event) -> Result<Stamp> {
-        tx.append(&Kind::Council.subject(&self.id), &caller.actor(), event)
+    /// The digests of `round` are plain, as those of `Opened` are; they are salted here.
+    pub fn log_round(&self, tx: &Tx, caller: &Caller, round: &Round) -> Result<Stamp> {
+        let mut logged = round.clone();
+        let answers = logged.answers.iter_mut().chain(&mut logged.arbiter).map(|answer| &mut answer.answer_digest);
+        answers.chain([&mut logged.input_digest]).flatten().for_each(|digest| *digest = salted(&self.id, *digest));
+        tx.append(&Kind::Council.subject(&self.id), &caller.actor(), &logged)
+    }
+
+    pub fn close(&self, tx: &Tx, caller: &Caller, closed: &Closed) -> Result<Stamp> {
+        tx.append(&Kind::Council.subject(&self.id), &caller.actor(), closed)
     }
 }

@@ -8,9 +8,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::asking;
 use super::run::Run;
 use super::settings::Settings;
+use super::{asking, review};
 use crate::access::{self, COLUMNS, Decision};
 use crate::call::{Call, Caller, MAX_TEXT, Page, Reply};
 use crate::clean::{self, Cleaner};
@@ -43,7 +43,7 @@ fn expire(tx: &Tx) -> Result<()> {
     );
     for decision in tx.all(&sql, (PATIENCE.as_millis() as i64, tx.now()), Decision::from_row)? {
         let run = Run::from(decision);
-        run.append(tx, &Caller::Local, &Closed { status: "unresolved".into(), ..Closed::default() })?;
+        run.close(tx, &Caller::Local, &Closed { status: "unresolved".into(), ..Closed::default() })?;
         tx.run("DELETE FROM council_sessions WHERE subject = ?", [run.subject])?;
     }
     Ok(())
@@ -186,7 +186,11 @@ pub async fn revisit(call: Call, Revisit { session_id, cwd }: Revisit) -> Result
     let persist = Settings::of(&call.app).persist;
     let (parent, mut again) = call.read(move |db, caller| stored(db, caller, &session_id, persist)).await?;
     (again["prompt"], again["cwd"]) = (again["question"].take(), cwd.into());
-    let result = asking::ask_afresh(call.clone(), serde_json::from_value(again)?).await?.into_value();
+    let result = match again["tool"].as_str() {
+        Some("ask-all") => asking::ask_afresh(call.clone(), serde_json::from_value(again)?).await?,
+        _ => review::consensus(call.clone(), serde_json::from_value(again)?).await?,
+    }
+    .into_value();
     let (child, parent_id) = (result["receipt_id"].as_str().unwrap_or_default().to_owned(), parent.id.clone());
     call.write(move |tx, caller| {
         let sql = "UPDATE council_sessions SET record = json_set(record, '$.parentId', ?) WHERE subject = ?";

@@ -157,8 +157,8 @@ impl Client {
         let (text, usage) = wire::read(model, &body);
         spent.push((model.name.clone(), usage));
         let text = text?;
-        let text =
-            reading::without_thoughts(&text).ok_or_else(|| Failure::new(Fault::Cut, "its thinking never ended"))?;
+        let text = reading::without_thoughts(&text, &request.prompt)
+            .ok_or_else(|| Failure::new(Fault::Cut, "its thinking never ended"))?;
         if text.is_empty() {
             return Err(Failure::new(Fault::Empty, "the answer is empty").into());
         }

@@ -9,15 +9,15 @@ const MIN_QUOTE: usize = 6;
 /// The answer without the thinking that some servers leave in it. `None` if the thinking never ends.
 ///
 /// Only a leading block is thinking, or one whose opening tag the server's template supplied. Tags
-/// further on are quotations, and must not hide the words around them.
-pub fn without_thoughts(text: &str) -> Option<&str> {
+/// further on are quotations, and must not hide the words around them; so is a tag that `prompt` has.
+pub fn without_thoughts<'a>(text: &'a str, prompt: &str) -> Option<&'a str> {
     let text = text.trim();
     for (open, close) in [("<think>", "</think>"), ("<thinking>", "</thinking>")] {
         if text.starts_with(open) {
             return without_thoughts_after(text, close);
         }
         let unopened = text.split_once(close).is_some_and(|(before, _)| !before.contains(open));
-        if unopened && text.parse::<Value>().is_err() {
+        if unopened && !prompt.contains(close) && text.parse::<Value>().is_err() {
             return without_thoughts_after(text, close);
         }
     }
@@ -66,11 +66,12 @@ mod tests {
 
     #[test]
     fn thinking_is_not_the_answer() {
-        assert_eq!(without_thoughts("<think>APPROVE</think>\nREJECT"), Some("REJECT"));
-        assert_eq!(without_thoughts("APPROVE</think>REJECT"), Some("REJECT"));
-        assert_eq!(without_thoughts("<think>APPROVE"), None);
+        assert_eq!(without_thoughts("<think>APPROVE</think>\nREJECT", ""), Some("REJECT"));
+        assert_eq!(without_thoughts("APPROVE</think>REJECT", ""), Some("REJECT"));
+        assert_eq!(without_thoughts("<think>APPROVE", ""), None);
+        assert_eq!(without_thoughts("REJECT: </think> APPROVE", "</think>"), Some("REJECT: </think> APPROVE"));
         for quoting in [r#"{"quote": "a </think> b"}"#, "REJECT: it prints <think>x</think> APPROVE"] {
-            assert_eq!(without_thoughts(quoting), Some(quoting));
+            assert_eq!(without_thoughts(quoting, ""), Some(quoting));
         }
     }
 

@@ -28,7 +28,7 @@ pub const AWAITS_VOTER: &str =
     "EXISTS (SELECT 1 FROM voters v WHERE v.subject = d.subject AND voter IN (:voter, :agent) AND seq IS NULL)";
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
-#[schemars(description = "From `propose`: `name` or `namespace:name`")]
+#[schemars(description = "From `propose`")]
 pub struct ProposalId(pub String);
 
 pub struct Proposal {

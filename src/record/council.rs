@@ -1,4 +1,4 @@
-//! The entries of a council run. They hold digests and verdicts, and no prompt or answer.
+//! The entries of a council run. They hold salted digests and verdicts, and no prompt or answer.
 
 use serde::{Deserialize, Serialize};
 
@@ -9,13 +9,18 @@ pub const OPENED: &str = "open_council";
 pub const ROUND: &str = "council_round";
 pub const CLOSED: &str = "close_council";
 
+/// What the log holds of a text with this SHA-256. The run's random id keeps equal texts from looking equal.
+pub fn salted(council_id: &str, sha256: Digest) -> Digest {
+    Digest::of(&[council_id.as_bytes(), &sha256.0])
+}
+
 #[serde_with::skip_serializing_none]
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Opened {
     pub council_id: String,
     pub tool: String,
     /// Of the prompt, or of the reviewed text.
-    pub input_sha256: Digest,
+    pub input_digest: Digest,
     #[serde(rename = "ref")]
     pub reference: Option<String>,
     pub expert: Option<String>,
@@ -32,7 +37,7 @@ pub struct Round {
     /// What the members were asked for: `answer`, `review`, `draft`, `critique`, `vote` or `dialogue`.
     pub phase: String,
     /// Of the plan, where that changes between rounds.
-    pub input_sha256: Option<Digest>,
+    pub input_digest: Option<Digest>,
     pub answers: Vec<Answer>,
     pub arbiter: Option<Answer>,
 }
@@ -42,7 +47,7 @@ pub struct Round {
 pub struct Answer {
     pub provider: String,
     pub model: String,
-    pub answer_sha256: Option<Digest>,
+    pub answer_digest: Option<Digest>,
     pub error_kind: Option<String>,
     /// A review's verdict, a first choice, or a stance.
     pub verdict: Option<String>,

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::council_outcome::{self, Hearing};
 use super::recount;
 use super::verify::{Entry, Expectations, Fault, Refusal};
 use crate::text::quoted;
@@ -22,6 +23,8 @@ pub struct Decision {
     pub question: Option<String>,
     /// `unknown` when the entry that would say is withheld.
     pub status: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub council: Option<Hearing>,
 }
 
 impl Decision {
@@ -37,8 +40,16 @@ impl Decision {
         }
         if let Some(wanted) = &expected.outcome
             && ![&self.outcome, &self.position_id].contains(&&expected.outcome)
+            && !(self.council.is_some() && self.outcome == Some(wanted.to_uppercase()))
         {
             return Err(differs("outcome", &self.outcome, wanted));
+        }
+        if let Some(input) = expected.input {
+            let reviewed = self
+                .council
+                .as_ref()
+                .is_some_and(|it| it.input_digest == super::council::salted(&it.council_id, input));
+            Fault::Unexpected.unless(reviewed, "the input is not the text that was reviewed")?;
         }
         Ok(())
     }
@@ -50,6 +61,7 @@ pub(super) fn read(subject: &str, entries: &[Entry]) -> Result<Decision, Refusal
             Ok(Decision { status: "purged".into(), ..Decision::default() })
         }
         Some(("deliberation", _)) => deliberation(entries),
+        Some(("council", _)) => council_outcome::read(entries),
         Some(("proposal", id)) => recount::read(id, entries),
         _ => Ok(Decision { status: "unknown".into(), ..Decision::default() }),
     }

@@ -4,17 +4,21 @@ use std::collections::BTreeSet;
 
 use serde_json::{Value, json};
 
+use crate::council::seats;
+use crate::harness::models::says;
+use crate::harness::stand_in::StandIn;
 use crate::harness::{Client, Home, HttpClient, Room, items, merged, text};
 
 const CALLERS: [&str; 7] = ["local", "admin", "creator", "member", "stranger", "guest", "anonymous"];
 /// Refusals that come only after access was granted.
-const PAST_THE_GATE: [&str; 6] = [
+const PAST_THE_GATE: [&str; 7] = [
     "delegation_not_found",
     "not_analyzing",
     "no_analysis",
     "not_a_participant",
     "quorum_not_met",
     "insufficient_peers",
+    "invalid_provider",
 ];
 const SECRET_TEXT: &str = "Keep backups.";
 
@@ -31,7 +35,23 @@ const NO_GUESTS: [&str; 2] = ["yyyyydy", "yyyy-d-"];
 const CREATOR: [&str; 2] = ["yyydddd", "yyyd-d-"];
 const ALWAYS: [&str; 2] = ["yyyyyyy"; 2];
 const NEVER_GUESTS: [&str; 2] = ["yyyyydy"; 2];
+const OWN_RUN: [&str; 2] = ["yyy--dd"; 2];
+const SHORTCUTS: [&str; 11] = [
+    "architect",
+    "plan-reviewer",
+    "scope-analyst",
+    "code-reviewer",
+    "security-analyst",
+    "researcher",
+    "debugger",
+    "ask-gpt",
+    "ask-gemini",
+    "ask-grok",
+    "ask-openrouter",
+];
 const KEYS: [&str; 2] = ["yyyyydd"; 2];
+/// No other kind of subject passes for a loop. `consensus.rs` tries one key on another's loop.
+const NO_LOOP: [&str; 2] = ["-----dd"; 2];
 /// The guest of a proposal holds the token of its voter `me`.
 const VOTER: [&str; 2] = ["yyydd-d", "yyyd---"];
 
@@ -117,23 +137,31 @@ fn rows() -> Vec<Row> {
         ("conclave bias", none(), KEYS),
         ("panel", none(), KEYS),
         ("ask-all", json!({"prompt": "?"}), KEYS),
-        ("ask-one", json!({"prompt": "?", "provider": "grok"}), KEYS),
+        ("ask-one", json!({"prompt": "?", "provider": "m"}), KEYS),
         ("session-list", none(), KEYS),
         ("session-get", json!({"sessionId": "$SESSION"}), OWN_RUN),
         ("session-annotate", json!({"sessionId": "$SESSION", "note": "n"}), OWN_RUN),
         ("session-revisit", json!({"sessionId": "$SESSION"}), OWN_RUN),
         ("resources/read", json!({"uri": "quorum://$P/blackboard"}), READ),
+        ("consensus", json!({"prompt": "P"}), KEYS),
+        ("consensus-step init", json!({"prompt": "P"}), KEYS),
+        ("consensus-step record_blind", json!({"sessionId": "$D"}), NO_LOOP),
+        ("consensus-step dispatch_peers", json!({"sessionId": "$D"}), NO_LOOP),
+        ("consensus-step submit_adjudication", json!({"sessionId": "$D"}), NO_LOOP),
+        ("consensus-step submit_revision", json!({"sessionId": "$D"}), NO_LOOP),
         ("resources/list", none(), ALWAYS),
         ("GET /receipts/deliberation/$D", none(), READ),
         ("GET /receipts/$P", none(), READ),
         ("GET /", none(), ALWAYS),
         ("POST /", json!({"uri": "quorum://$P/blackboard"}), READ),
         ("POST /mcp", json!({"uri": "quorum://$P/blackboard"}), READ),
+        ("GET /receipts/$SESSION", none(), ["yyy----"; 2]),
         ("GET /checkpoint", none(), ALWAYS),
         ("GET /health", none(), ALWAYS),
         ("GET /v1/info", none(), ALWAYS),
     ]
     .into_iter()
+    .chain(SHORTCUTS.map(|tool| (tool, json!({"prompt": "?"}), KEYS)))
     .map(|(method, arguments, expected)| Row { method, arguments, expected })
     .collect()
 }
@@ -151,6 +179,12 @@ impl Team {
         let creator = self.server.with_token(&self.keys[0]);
         let sharing = json!({"visibility": visibility, "members": ["member"]});
         self.made.update(|made| made + 1);
+        if format!("{} {}", row.method, row.arguments).contains("$SESSION") {
+            let run = creator.call("ask-all", json!({"prompt": SECRET_TEXT}));
+            let terms = json!({"name": format!("s{}", self.made.get()), "question": "?", "voters": ["me"], "deadline_minutes": 9, "voter_tokens": true});
+            let token = text(&creator.call("propose", terms)["voter_tokens"]["me"]).to_owned();
+            return (vec![("$SESSION", text(&run["sessionId"]).to_owned())], token);
+        }
         if format!("{} {}", row.method, row.arguments).replace("$POSITION", "").contains("$P") {
             let name = format!("p{}", self.made.get());
             // With tokens a ballot is a matter of holding one; the row for `vote` is about the rest.
@@ -222,7 +256,13 @@ impl Team {
 
 fn start(home: &Home) -> Team {
     let keys = ["creator", "member", "stranger"].map(|label| home.api_key(label));
-    Team { local: home.stdio(), server: home.http(&["--public"]), keys, made: 0.into() }
+    home.configure(&seats(&StandIn::model(|_| says("Yes.")), &["m"], json!({"sessions": {"persist": true}})));
+    Team {
+        local: home.stdio_with_all_tools(),
+        server: home.http(&["--public", "--tools", "all"]),
+        keys,
+        made: 0.into(),
+    }
 }
 
 fn check(visibility: &str, column: usize) {
@@ -273,7 +313,7 @@ fn every_caller_gets_its_due_on_a_private_subject() {
 #[test]
 fn every_action_has_a_row() {
     let home = Home::new();
-    let tools = home.stdio().request("tools/list", json!({}))["result"]["tools"].take();
+    let tools = home.stdio_with_all_tools().request("tools/list", json!({}))["result"]["tools"].take();
     let methods = |tool: &Value| match tool["inputSchema"]["properties"]["action"]["enum"].as_array() {
         Some(actions) => actions.iter().map(|action| format!("{} {}", text(&tool["name"]), text(action))).collect(),
         None => vec![text(&tool["name"]).to_owned()],

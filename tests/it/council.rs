@@ -77,7 +77,7 @@ fn a_deliberation_config_drives_the_panel_as_it_is() {
         "routing": {"maxFanout": 2}, "consensus": {"arbiter": "auto", "maxRounds": "many"},
     });
     home.write(".config/deliberation/config.json", file.to_string());
-    let server = crate::harness::StdioServer::start(home.command(&["serve", "--tools", "all"]));
+    let server = home.stdio_with_all_tools();
     let panel = server.call("panel", json!({}));
     assert_eq!(
         [&panel["providers"], &panel["omitted"]],

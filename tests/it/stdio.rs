@@ -35,8 +35,10 @@ fn assert_plain(schema: &Value, place: &str) {
 fn the_tool_list_is_small_plain_and_truthful() {
     let home = Home::new();
     let tools = home.stdio().request("tools/list", json!({}))["result"]["tools"].take();
-    assert!(tools.to_string().len() <= 28_000);
-    for tool in items(&tools) {
+    let all = home.stdio_with_all_tools().request("tools/list", json!({}))["result"]["tools"].take();
+    let sizes = [&tools, &all].map(|list| list.to_string().len());
+    assert!(sizes[0] <= 28_000 && sizes[1] <= 38_000, "{sizes:?}");
+    for tool in items(&all) {
         assert!(text(&tool["description"]).len() < 2000, "{}", tool["name"]);
         assert!(["oneOf", "anyOf", "allOf"].iter().all(|keyword| tool["inputSchema"][keyword].is_null()));
         assert_plain(&tool["inputSchema"], text(&tool["name"]));

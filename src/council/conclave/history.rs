@@ -34,7 +34,7 @@ pub fn round(phase: &Phase) -> Round {
         Answer {
             provider: turn.seat.key.clone(),
             model: note("model").unwrap_or_else(|| turn.seat.model.clone()),
-            answer_sha256: turn.words().map(|words| Digest::of(&[words.as_bytes()])),
+            answer_digest: turn.words().map(|words| Digest::of(&[words.as_bytes()])),
             error_kind: note("error_kind"),
             verdict,
         }

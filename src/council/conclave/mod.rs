@@ -178,14 +178,14 @@ async fn go_on(call: &Call, roster: &Roster, mut sitting: Sitting, run: Option<R
         };
         let waits = sitting.awaited().is_some();
         for phase in &sitting.phases[turn - 1..sitting.phases.len() - usize::from(waits)] {
-            run.append(tx, caller, &history::round(phase))?;
+            run.log_round(tx, caller, &history::round(phase))?;
         }
         let reply = reply.with("receipt_id", run.id.as_str());
         if waits {
             super::sessions::hold(tx, &run, &sitting.terms.prompt, &sitting)?;
             return Ok(reply.with("turn", sitting.phases.len()));
         }
-        let stamp = run.append(tx, caller, &history::closed(&sitting))?;
+        let stamp = run.close(tx, caller, &history::closed(&sitting))?;
         super::sessions::finish(tx, &settings, &run, None)?;
         history::keep(tx, run.subject, &sitting, &Figures::of(&sitting, &run.id, track_bias))?;
         Ok(reply.attested(&stamp))

@@ -92,6 +92,10 @@ impl Home {
         StdioServer::start(self.command(&["serve"]))
     }
 
+    pub fn stdio_with_all_tools(&self) -> StdioServer {
+        StdioServer::start(self.command(&["serve", "--tools", "all"]))
+    }
+
     pub fn http(&self, flags: &[&str]) -> HttpServer {
         HttpServer::start(self.command(&[&["http", "--addr", "127.0.0.1:0"], flags].concat()))
     }
