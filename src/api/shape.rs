@@ -12,6 +12,8 @@ pub struct Field {
     pub error_name: String,
     pub description: Option<String>,
     pub required: bool,
+    /// Otherwise it is taken for the sake of older clients, and not offered.
+    pub listed: bool,
     pub shape: Shape,
 }
 
@@ -57,6 +59,7 @@ fn fields(schema: &Value) -> Vec<Field> {
             error_name: property["x-error"].as_str().unwrap_or(name).to_owned(),
             description: property["description"].as_str().map(|text| text.replace('\n', " ")),
             required: required(name),
+            listed: property["x-unlisted"] != true,
             shape: Shape::read(property),
         })
         .collect()
@@ -116,11 +119,18 @@ pub fn publish_fields(fields: &[Field]) -> Map<String, Value> {
         if let Some(description) = &field.description {
             schema["description"] = description.as_str().into();
         }
+        // A list's items often repeat the fields beside it, which are described there.
+        for (name, item) in schema.pointer_mut("/items/properties").and_then(Value::as_object_mut).into_iter().flatten()
+        {
+            if let Some(item) = item.as_object_mut().filter(|_| fields.iter().any(|beside| beside.name == *name)) {
+                item.shift_remove("description");
+            }
+        }
         (field.name.clone(), schema)
     };
     let mut schema = Map::new();
     schema.insert("type".into(), "object".into());
-    schema.insert("properties".into(), fields.iter().map(property).collect());
+    schema.insert("properties".into(), fields.iter().filter(|field| field.listed).map(property).collect());
     let required: Vec<&str> = fields.iter().filter(|field| field.required).map(|field| field.name.as_str()).collect();
     if !required.is_empty() {
         schema.insert("required".into(), required.into());

@@ -189,6 +189,7 @@ impl Tool {
             error_name: "action".into(),
             description: None,
             required: self.default.is_none(),
+            listed: true,
             shape,
         }];
         for field in self.actions.iter().flat_map(|action| &action.fields) {

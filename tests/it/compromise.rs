@@ -141,10 +141,7 @@ fn an_analysis_in_words_carries_a_draft_or_says_why_not() {
             if asked.wants("proposal") {
                 return if drafts { says(json!({"proposal": "Both."})) } else { fails(400, "no credit") };
             }
-            let topic =
-                json!({"name": "Data", "description": "d", "subtopics": [{"name": "Store", "description": "d"}]});
-            let claim = |it: &&str| json!({"quote": it, "claim": it, "topic": "Data", "subtopic": "Store"});
-            says(json!({"topics": [topic], "claims": asked.data("position").iter().map(claim).collect::<Value>()}))
+            says(crate::words::honest_answer(asked))
         });
         let home = Home::new().with_model(&model);
         let server = home.stdio();

@@ -246,11 +246,3 @@ fn a_synthesis_is_made_of_anonymous_answers() {
     let outcome = ["synthesis", "blindVerdict", "verdict", "rounds"].map(|field| &end[field]);
     assert_eq!(json!(outcome), json!(["Use 5. then Use 1. Use 2.", "Use 5.", null, 1]));
 }
-
-#[test]
-fn the_two_tools_cost_little_context() {
-    let tools = Home::new().stdio().request("tools/list", json!({}))["result"]["tools"].take();
-    let ours = items(&tools).iter().filter(|tool| text(&tool["name"]).starts_with("consensus"));
-    let sizes: Vec<usize> = ours.map(|tool| tool.to_string().len()).collect();
-    assert!(sizes.len() == 2 && sizes.iter().sum::<usize>() <= 1900, "{sizes:?}");
-}

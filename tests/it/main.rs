@@ -13,7 +13,6 @@ mod compromise;
 mod conclave;
 mod consensus;
 mod coordination;
-mod coordination;
 mod council;
 mod council_usage;
 mod gate;

@@ -37,9 +37,12 @@ pub struct FileRef {
     max_bytes: Option<usize>,
     // Deliberation's uploads. Here everything goes inline, so the first two are omissions.
     #[serde(rename = "file_id")]
+    #[schemars(extend("x-unlisted" = true))]
     file_id: Option<String>,
     #[serde(rename = "file_url")]
+    #[schemars(extend("x-unlisted" = true))]
     file_url: Option<String>,
+    #[schemars(extend("x-unlisted" = true))]
     mode: Option<String>,
 }
 

@@ -168,7 +168,7 @@ impl Program {
                 self.execute(cwd, &arguments, "").await?
             }
         };
-        self.answer(&output, if request.schema.is_some() { 1 } else { self.shortest_answer.max(1) })
+        self.answer(&output, &prompt, if request.schema.is_some() { 1 } else { self.shortest_answer.max(1) })
     }
 
     async fn execute(&self, cwd: &Path, arguments: &[&str], input: &str) -> Result<Output, Trouble> {
@@ -185,7 +185,12 @@ impl Program {
         })
     }
 
-    fn answer(&self, Output { status, stdout, stderr }: &Output, shortest: usize) -> Result<String, Trouble> {
+    fn answer(
+        &self,
+        Output { status, stdout, stderr }: &Output,
+        prompt: &str,
+        shortest: usize,
+    ) -> Result<String, Trouble> {
         // agy reports some failures as its last line, and still exits with 0.
         let reported = stdout.lines().last().filter(|line| self.kind == Kind::Agy && line.starts_with("Error:"));
         if !status.success() || reported.is_some() {
@@ -193,7 +198,7 @@ impl Program {
             let cause = reported.unwrap_or(last_lines);
             return Err(self.trouble(kind_of(cause), &format!("{status}: {cause}")));
         }
-        match reading::without_thoughts(stdout) {
+        match reading::without_thoughts(stdout, prompt) {
             Some(text) if text.chars().count() >= shortest => Ok(text.to_owned()),
             Some(text) => Err(self.trouble("empty", &format!("its answer is too short to be one: {text:?}"))),
             None => Err(self.trouble("cut", "its thinking never ends")),

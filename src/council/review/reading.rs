@@ -83,6 +83,8 @@ struct Statement<'a> {
 /// material gets a label that it does not hold, and only an approval under that label counts.
 pub struct Form {
     mark: Option<String>,
+    /// The ends of thinking that stand in the material, and so may be quoted in an answer.
+    quotable_tags: String,
 }
 
 impl Form {
@@ -92,7 +94,11 @@ impl Form {
             || LINE_OR_THOUGHT.split(material).any(|line| BARE.captures(line).is_some_and(|found| approves(&found[1])));
         let first = Digest::of(&[material.as_bytes()]);
         let hashes = std::iter::successors(planted.then_some(first), |last| Some(Digest::of(&[&last.0])));
-        Self { mark: hashes.map(|hash| hex::encode(&hash.0[4..8])).find(|mark| !material.contains(mark)) }
+        let quotable_tags = ["</think>", "</thinking>"].into_iter().filter(|tag| material.contains(tag)).collect();
+        Self {
+            quotable_tags,
+            mark: hashes.map(|hash| hex::encode(&hash.0[4..8])).find(|mark| !material.contains(mark)),
+        }
     }
 
     /// What a verdict's line starts with.
@@ -101,7 +107,7 @@ impl Form {
     }
 
     pub fn read(&self, answer: &str) -> Review {
-        let answer = THOUGHTS.replace_all(without_thoughts(answer).unwrap_or_default(), "\n");
+        let answer = THOUGHTS.replace_all(without_thoughts(answer, &self.quotable_tags).unwrap_or_default(), "\n");
         let all: Vec<&str> =
             answer.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('>')).collect();
         let prose = outside_fences(&all);
