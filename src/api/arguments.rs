@@ -59,7 +59,7 @@ fn record(fields: &[Field], mut given: Map<String, Value>, parent: Option<Place>
         return Err(unknown(name, fields));
     }
     let mut conformed = Map::new();
-    for Field { name, error_name, required, shape, description } in fields {
+    for Field { name, error_name, required, shape, description, .. } in fields {
         let path = parent.map_or_else(|| name.clone(), |parent| format!("{}.{name}", parent.path));
         let place = Place { argument: parent.map_or(error_name, |parent| parent.argument), path: &path };
         match given.swap_remove(name).filter(|value| matches!(shape, Shape::Any) || !is_absent(value)) {
