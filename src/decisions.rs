@@ -1,8 +1,9 @@
-//! One list of decisions of every kind.
+//! Decisions of every kind: one list, and the totals.
 
-use rusqlite::named_params;
+use rusqlite::{Connection, named_params};
 use schemars::JsonSchema;
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::access::{self, COLUMNS, Decision, Kind};
 use crate::assembly;
@@ -72,4 +73,46 @@ pub fn list(db: &Snapshot, caller: &Caller, args: List) -> Result<Reply> {
         Ok(decision)
     })?;
     Ok(Reply::list(decisions)?.paged(window))
+}
+
+pub struct Total {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub value: Value,
+}
+
+/// Over the whole file, so only for the operator.
+pub fn totals(db: &Connection) -> Result<Vec<Total>> {
+    let live = access::listed(&Caller::Local);
+    let of_live = |what: &str, table: &str, condition: &str| {
+        format!("SELECT {what} FROM {table} JOIN decisions d USING (subject) WHERE {live} AND {condition}")
+    };
+    let count = |table: &str, condition: &str| of_live("count(*)", table, condition);
+    let (deliberations, positions) = (count("deliberations", "true"), count("positions", "state = 'published'"));
+    let mean = format!("SELECT round(1.0 * ({positions}) / max(1, ({deliberations})), 2)");
+    let queries = [
+        ("deliberations", "Deliberations that are not deleted", deliberations),
+        ("active_deliberations", "Deliberations that are open", count("deliberations", "d.status = 'open'")),
+        ("positions", "Published positions", positions),
+        ("avg_positions_per_deliberation", "Published positions for each deliberation", mean),
+        ("votes", "Votes on positions", of_live("coalesce(sum(vote_count), 0)", "deliberations", "true")),
+        ("analyses", "Finished analyses", count("analyses", "true")),
+        ("disputes", "Disputes of a crux or an analysis", count("disputes", "true")),
+        (
+            "unique_agents",
+            "Agents that took part in a deliberation",
+            of_live("count(DISTINCT agent_id)", "agents", "true"),
+        ),
+        ("proposals", "Proposals", count("proposals", "true")),
+        ("council_runs", "Council runs", count("subjects", "kind = 'council'")),
+        ("jobs", "Analyses under way", count("jobs", "failure IS NULL")),
+        ("api_keys", "API keys that are not revoked", "SELECT count(*) FROM api_keys WHERE revoked_at IS NULL".into()),
+        ("cache_entries", "Models' answers in the cache", "SELECT count(*) FROM model_cache".into()),
+        ("log_entries", "Entries in the signed log", "SELECT coalesce(max(leaf) + 1, 0) FROM entries".into()),
+    ];
+    let read = |(name, about, sql): (_, _, String)| {
+        let value: f64 = db.value(&sql, [])?;
+        Ok(Total { name, about, value: if value.fract() == 0.0 { (value as u64).into() } else { value.into() } })
+    };
+    queries.into_iter().map(read).collect()
 }

@@ -9,6 +9,7 @@ mod mcp;
 
 // Services: each has its events, rules and SQL.
 mod access;
+mod activity;
 mod assembly;
 mod call;
 mod commitment;

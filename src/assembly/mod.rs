@@ -21,6 +21,7 @@ mod reputation;
 mod resolution;
 pub mod rules;
 mod screen;
+pub mod spreadsheet;
 pub mod submission;
 pub mod vote;
 mod words;

@@ -2,8 +2,10 @@
 
 mod auth;
 mod envelope;
+mod events;
 mod failure;
 mod hosts;
+mod metrics;
 mod routes;
 mod rpc;
 mod throttle;
@@ -104,13 +106,20 @@ fn router(site: Arc<Site>) -> Router {
         .route("/mcp", post(rpc::post))
         .route("/receipts/{*id}", get(routes::receipt))
         .route("/checkpoint", get(routes::checkpoint))
+        .route("/export", get(routes::export))
+        .route("/metrics", get(metrics::get))
         .route_layer(from_fn_with_state(site.clone(), throttle::admit))
         .route_layer(from_fn_with_state(site.clone(), auth::identify));
+    let live = Router::new()
+        .route("/events", get(events::get))
+        .route_layer(from_fn_with_state(site.clone(), auth::identify))
+        .route_layer(axum::middleware::map_request(events::lift_token));
     let public = Router::new()
         .route("/", get(routes::info))
         .route("/v1/info", get(routes::info))
         .route("/health", get(routes::health));
     guarded
+        .merge(live)
         .merge(public)
         .fallback(failure::no_such_route)
         .method_not_allowed_fallback(failure::no_such_method)

@@ -2,17 +2,19 @@
 
 use std::sync::Arc;
 
-use axum::extract::{Path, State};
-use axum::http::StatusCode;
+use axum::extract::{Path, Query, State};
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use serde_json::{Value, json};
 
 use super::{API_VERSION, Site};
+use crate::assembly::{Deliberation, DeliberationId, spreadsheet};
 use crate::call::{Call, Caller};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::evidence;
 use crate::record::{PublishedCheckpoint, Receipt};
-use crate::store::tree;
+use crate::store::{Snapshot, tree};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -45,4 +47,32 @@ pub async fn receipt(
 
 pub async fn checkpoint(State(site): State<Arc<Site>>) -> Result<Json<PublishedCheckpoint>> {
     site.app.store.read(|db| tree::published(db)).await.map(Json)
+}
+
+#[derive(serde::Deserialize)]
+pub struct Export {
+    #[serde(default)]
+    deliberation_id: String,
+}
+
+pub async fn export(
+    State(site): State<Arc<Site>>,
+    Extension(caller): Extension<Caller>,
+    Query(Export { deliberation_id }): Query<Export>,
+) -> Result<impl IntoResponse> {
+    if matches!(caller, Caller::Guest(_) | Caller::Anonymous(_)) {
+        return Err(Error::denied("an export needs an API key", "Ask this server's operator for one."));
+    }
+    let read = move |db: &Snapshot| {
+        let deliberation = Deliberation::find(db, &caller, &DeliberationId(deliberation_id))?;
+        Ok((
+            format!("attachment; filename=\"gemot-{:.8}.csv\"", deliberation.id()),
+            spreadsheet::csv(db, &deliberation)?,
+        ))
+    };
+    let (disposition, table) = site.app.store.read(read).await?;
+    Ok((
+        [(header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, disposition)],
+        table,
+    ))
 }

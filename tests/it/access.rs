@@ -156,6 +156,9 @@ fn rows() -> Vec<Row> {
         ("POST /", json!({"uri": "quorum://$P/blackboard"}), READ),
         ("POST /mcp", json!({"uri": "quorum://$P/blackboard"}), READ),
         ("GET /receipts/$SESSION", none(), ["yyy----"; 2]),
+        ("GET /export?deliberation_id=$D", none(), ["yyyyydd", "yyyy-dd"]),
+        ("GET /events?deliberation_id=$D", none(), READ),
+        ("GET /metrics", none(), ["yyddddd"; 2]),
         ("GET /checkpoint", none(), ALWAYS),
         ("GET /health", none(), ALWAYS),
         ("GET /v1/info", none(), ALWAYS),
@@ -231,7 +234,9 @@ impl Team {
         let arguments: Value = fill(&row.arguments.to_string()).parse().unwrap();
         let response = match row.method.split_once(' ') {
             Some(("GET", path)) => {
-                let body = http.get(&fill(path)).send().unwrap().text().unwrap();
+                let response = http.get(&fill(path)).send().unwrap();
+                let is_endless = response.headers().get("content-type").is_some_and(|it| it == "text/event-stream");
+                let body = if is_endless { String::new() } else { response.text().unwrap() };
                 body.parse().unwrap_or(Value::String(body))
             }
             Some(("POST", path)) => {
@@ -332,7 +337,9 @@ fn every_route_has_a_row() {
         router.split(".route(\"").skip(1).filter_map(|rest| rest.split(['"', '{']).next()).collect();
     assert!(routes.contains(&"/health"), "the router is no longer written where this test looks");
     for route in routes {
-        let covers = |path: &str| path == route || route.len() > 1 && route.ends_with('/') && path.starts_with(route);
+        let covers = |path: &str| {
+            path.split('?').next() == Some(route) || route.len() > 1 && route.ends_with('/') && path.starts_with(route)
+        };
         assert!(rows().iter().filter_map(|row| row.method.split_once(' ')).any(|(_, path)| covers(path)), "{route}");
     }
 }
