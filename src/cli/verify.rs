@@ -36,6 +36,9 @@ pub struct Verify {
     /// The text that a council must have reviewed, or - for stdin
     #[arg(long, value_name = "FILE")]
     input: Option<PathBuf>,
+    /// It must be a merge gate that needed at least N approvals
+    #[arg(long, value_name = "N")]
+    min_approvals: Option<u32>,
 }
 
 /// Why a file failed: `{code, message}`.
@@ -50,6 +53,7 @@ impl Verify {
             reference: self.reference,
             outcome: self.outcome,
             input,
+            min_approvals: self.min_approvals,
         };
         let mut reports = Vec::new();
         for file in &self.files {

@@ -44,6 +44,9 @@ impl Decision {
         {
             return Err(differs("outcome", &self.outcome, wanted));
         }
+        let needed = self.council.as_ref().and_then(|hearing| hearing.min_approvals);
+        Fault::Unexpected
+            .unless(needed >= expected.min_approvals, "it is no merge gate, or one that needed fewer approvals")?;
         if let Some(input) = expected.input {
             let reviewed = self
                 .council

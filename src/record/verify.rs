@@ -21,6 +21,8 @@ pub struct Expectations {
     pub outcome: Option<String>,
     /// The digest of the text that a council must have reviewed.
     pub input: Option<Digest>,
+    /// It must be a merge gate that needed at least this many.
+    pub min_approvals: Option<u32>,
 }
 
 #[derive(Debug, Serialize)]

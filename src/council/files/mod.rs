@@ -90,6 +90,10 @@ impl Material {
         tokio::task::spawn_blocking(read).await?
     }
 
+    pub fn folder_only(self) -> Self {
+        Self { folder: self.folder, ..Self::default() }
+    }
+
     /// Nothing for a caller who may not start programs.
     pub fn folder(&self) -> Option<&Path> {
         self.folder.as_deref()

@@ -21,7 +21,7 @@ const FORM: &str = include_str!("../../../assets/prompts/review-adjudicate-form.
 const REVISE: &str = include_str!("../../../assets/prompts/review-revise.md");
 
 static DECISION: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?im)^[-*•`\[ \d.]*(r\d+-\d+)[^\w\n]+(accept|dismiss|defer)(?:r?ed)?\b[-–—*:,. ]*(.*)$")
+    Regex::new(r"(?im)^(.*?)\b(r\d+-\d+)[^\w\n]+(accept|dismiss|defer)(?:r?ed)?\b[-–—*:,. ]*(.*)$")
         .expect("it is valid")
 });
 static CHANGES: LazyLock<Regex> =
@@ -62,10 +62,13 @@ pub fn adjudication(review: &Loop, form: &Form) -> Request {
 /// One decision for each issue. It stands unless `ruling` sets it aside every time it is named, with a reason.
 pub fn decisions(round: &Round, ruling: &str) -> Vec<Decision> {
     let decide = |id: &str| {
-        let lines = DECISION.captures_iter(ruling).filter(|line| line[1].eq_ignore_ascii_case(id));
+        let lines = DECISION.captures_iter(ruling).filter(|line| line[2].eq_ignore_ascii_case(id));
+        // An acceptance counts wherever it stands, and anything else only at the start of its line.
+        let lines =
+            lines.filter(|line| line[3].eq_ignore_ascii_case("accept") || !line[1].contains(char::is_alphabetic));
         let given = lines.map(|line| {
-            let reason = Some(excerpt(line[3].trim(), 2000)).filter(|reason| !reason.is_empty());
-            let action = match line[2].to_lowercase().as_str() {
+            let reason = Some(excerpt(line[4].trim(), 2000)).filter(|reason| !reason.is_empty());
+            let action = match line[3].to_lowercase().as_str() {
                 "dismiss" if reason.is_some() => Disposal::Dismiss,
                 "defer" if reason.is_some() => Disposal::Defer,
                 _ => Disposal::Accept,

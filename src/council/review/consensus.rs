@@ -156,7 +156,7 @@ impl Sitting<'_> {
         if self.review.status() == Status::Unresolved {
             return Ok(());
         }
-        let decisions = arbiter::decisions(self.review.round(), &ruling);
+        let decisions = arbiter::decisions(self.review.round(), &form.spoken(&ruling));
         self.review.adjudicate(verdict.unwrap_or(Verdict::RequestChanges), &decisions)?;
         usage::debug(asking.call, "round", report::debug_line(TOOL, &self.review));
         if self.review.status() == Status::Converged {

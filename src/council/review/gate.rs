@@ -17,7 +17,8 @@ use crate::record::verdict::{self, Verdict};
 const TOOL: &str = "review";
 
 pub async fn run(call: Call, question: Question, min_approvals: u32, reference: Option<String>) -> Result<Reply> {
-    let material = question.material(&call).await?;
+    // Orientation files come from the branch under review, and the receipt would not show them.
+    let material = question.material(&call).await?.folder_only();
     let panel = Panel::seat(&call, Purpose::Reviewing, question.expert)?;
     panel.require(1)?;
     let asking = Asking { call: &call, tool: TOOL, material: &material, effort: question.effort() };

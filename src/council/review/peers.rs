@@ -3,7 +3,7 @@
 use super::machine::{Loop, Opinion};
 use super::reading::Form;
 use crate::council::files::Material;
-use crate::council::member::{Asking, Member, Said, Trouble};
+use crate::council::member::{Asking, Member, Said, Seat, Trouble};
 use crate::llm::Request;
 use crate::record::council::{Answer, Round};
 use crate::record::{Digest, verdict::Verdict};
@@ -28,6 +28,11 @@ pub fn form_for(asking: Asking<'_>, text: &str) -> Form {
 /// Some servers cut a long prompt in silence, and a verdict on part of a text is none on the whole.
 pub async fn ask_whole(asking: Asking<'_>, member: &Member, request: Request) -> Said {
     if request.size() <= member.room() {
+        // A fallback could be a model that votes already, or replace an objection that was cut off.
+        let mut member = member.clone();
+        if let Seat::Model(model) = &mut member.seat {
+            model.fallback = None;
+        }
         return member.ask(asking, request).await;
     }
     let message =

@@ -31,11 +31,19 @@ static BARE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\W_]*TOKEN[^\w?]*$")
 static ALTERNATIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\W_]*(?:or\b[\W_]*)?(?:verdict[\W_]*)?TOKEN"));
 static RESERVATION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(concat!(
-        r"\b(?:if|only|unless|until|once|when|after|provided|providing|assuming|pending|subject to|as long as|but|",
-        r"except|however|conditional\w*|contingent|not|never|cannot|would|could|false|denied|withheld)\b|n['’]t\b|\?|",
+        r"\b(?:if|only|unless|until|once|when|after|provided|providing|assuming|pending|subject to|[as][so] long as|but|",
+        r"except|however|condition\w*|before|first|must|needs?|requires?|though|although|contingent|not|never|cannot|would|could|false|denied|withheld)\b|n['’]t\b|\?|",
         r"^[\W_]*(?:no[\W_]*$|with\b)|\breject|\brequest[_ -]*changes"
     ))
 });
+/// The start of a line, or a field of JSON, that takes back the approval before it.
+static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r#"^[\W_]*(?:only|if|unless|once|provid\w+|assuming|subject to|[as][so] long as|(?:on )?condition|but|do not merge)\b|"conditions?"\s*:\s*\[?\s*"\w"#,
+    )
+});
+static ANY_TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern("TOKEN"));
+static NAMED_CATEGORY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[*_]*([a-z]+)[*_]*:[*_ ]*(.*)"));
 static BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[-+•*]\s*|\d+[.)]\s*|\[)"));
 static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[^\w\]]|_)(\[([a-z][a-z_ -]+)\])"));
 
@@ -71,10 +79,12 @@ enum Manner {
     Bare,
 }
 
+#[derive(Clone, Copy)]
 struct Statement<'a> {
     manner: Manner,
     verdict: Verdict,
     mark: Option<&'a str>,
+    line: usize,
 }
 
 /// How a verdict on some material must be written.
@@ -106,27 +116,43 @@ impl Form {
         self.mark.as_ref().map_or("VERDICT".to_owned(), |mark| format!("VERDICT-{mark}"))
     }
 
-    pub fn read(&self, answer: &str) -> Review {
+    /// The lines that are the model's own word: no thinking, and no quotation.
+    pub fn spoken(&self, answer: &str) -> String {
         let answer = THOUGHTS.replace_all(without_thoughts(answer, &self.quotable_tags).unwrap_or_default(), "\n");
-        let all: Vec<&str> =
-            answer.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('>')).collect();
-        let prose = outside_fences(&all);
-        if let Some(verdict) = self.verdict(&prose) {
-            return Review { verdict: Some(verdict), issues: issues(&prose) };
-        }
-        // Some models put their whole answer in a fence.
-        let all: Vec<&str> = all.into_iter().filter(|line| fence(line).is_none()).collect();
-        Review { verdict: self.verdict(&all), issues: issues(&all) }
+        let lines = answer.lines().map(str::trim).filter(|it| !it.is_empty() && !it.starts_with('>'));
+        lines.collect::<Vec<_>>().join("\n")
     }
 
-    fn verdict(&self, lines: &[&str]) -> Option<Verdict> {
+    pub fn read(&self, answer: &str) -> Review {
+        let spoken = self.spoken(answer);
+        let all: Vec<&str> = spoken.lines().collect();
+        let prose = outside_fences(&all);
+        // Some models put their answer, or its end, in a fence.
+        let all: Vec<&str> = all.into_iter().filter(|line| fence(line).is_none()).collect();
+        let is_final = |said: &Statement| said.verdict != Verdict::Approve || said.manner == Manner::OwnLine;
+        let lines = if self.verdict(&prose).as_ref().is_some_and(is_final) { prose } else { all };
+        Review { verdict: self.verdict(&lines).map(|said| said.verdict), issues: issues(&lines) }
+    }
+
+    fn verdict<'a>(&self, lines: &[&'a str]) -> Option<Statement<'a>> {
+        let stands = |it: &Statement| {
+            let is_conditional = lines[it.line + 1..]
+                .iter()
+                .take(1)
+                .chain(lines.iter().filter(|line| line.contains("\":")))
+                .any(|line| CONDITION.is_match(line));
+            (self.mark.is_none() || it.mark == self.mark.as_deref())
+                && !is_conditional
+                && issue(lines[it.line]).is_none()
+        };
         let mut said = statements(lines);
-        said.retain(|it| it.verdict != Verdict::Approve || self.mark.is_none() || it.mark == self.mark.as_deref());
+        said.retain(|it| it.verdict != Verdict::Approve || stands(it));
         said.sort_by_key(|it| it.manner);
-        let first = said.first()?;
-        // A review that says both has not approved, unless it only mentions the objection.
-        let mentioned = |it: &Statement| first.manner == Manner::OwnLine && it.manner == Manner::InPassing;
-        Some(said.iter().find(|it| it.verdict != Verdict::Approve && !mentioned(it)).unwrap_or(first).verdict)
+        let first = *said.first()?;
+        // A review that says both has not approved, unless it only mentions the objection on its way there.
+        let mentioned =
+            |it: &Statement| first.manner == Manner::OwnLine && it.manner == Manner::InPassing && it.line < first.line;
+        Some(said.into_iter().find(|it| it.verdict != Verdict::Approve && !mentioned(it)).unwrap_or(first))
     }
 }
 
@@ -163,7 +189,7 @@ fn outside_fences<'a>(lines: &[&'a str]) -> Vec<&'a str> {
 fn statements<'a>(lines: &[&'a str]) -> Vec<Statement<'a>> {
     let mut said = Vec::new();
     for (at, line) in lines.iter().enumerate() {
-        said.extend(labelled(line));
+        said.extend(labelled(line, at));
         let Some(verdict) = BARE.captures(line).map(|found| verdict_of(&found[1])) else { continue };
         let listed = |other: Option<&&str>| other.is_some_and(|other| BARE.is_match(other));
         match at.checked_sub(1).and_then(|before| HEADING.captures(lines[before])) {
@@ -174,10 +200,11 @@ fn statements<'a>(lines: &[&'a str]) -> Vec<Statement<'a>> {
                     manner: Manner::UnderHeading,
                     verdict,
                     mark: heading.get(1).map(|it| it.as_str()),
+                    line: at,
                 });
             }
             None if at == 0 || at + 1 == lines.len() => {
-                said.push(Statement { manner: Manner::Bare, verdict, mark: None })
+                said.push(Statement { manner: Manner::Bare, verdict, mark: None, line: at })
             }
             None => {}
         }
@@ -185,18 +212,21 @@ fn statements<'a>(lines: &[&'a str]) -> Vec<Statement<'a>> {
     said
 }
 
-fn labelled(line: &str) -> Option<Statement<'_>> {
+fn labelled(line: &str, at: usize) -> Option<Statement<'_>> {
     let mut found = LABELLED.captures_iter(line);
     let first = found.next()?;
     let whole = first.get(0)?;
     let (before, after, verdict) = (&line[..whole.start()], &line[whole.end()..], verdict_of(&first[3]));
-    if ALTERNATIVE.captures(after).is_some_and(|other| verdict_of(&other[1]) != verdict) {
+    let names = |wanted| ANY_TOKEN.captures_iter(line).any(|token| verdict_of(&token[1]) == wanted);
+    let may_be_echo = verdict == Verdict::Approve
+        || [Verdict::Approve, Verdict::RequestChanges, Verdict::Reject].into_iter().all(names);
+    if may_be_echo && ALTERNATIVE.captures(after).is_some_and(|other| verdict_of(&other[1]) != verdict) {
         return None;
     }
     let mark = first.get(1).map(|mark| mark.as_str());
     if let Some(objection) = found.map(|it| verdict_of(&it[3])).find(|it| verdict == Verdict::Approve && *it != verdict)
     {
-        return Some(Statement { manner: Manner::OwnLine, verdict: objection, mark });
+        return Some(Statement { manner: Manner::OwnLine, verdict: objection, mark, line: at });
     }
     // In JSON the verdict ends with its string, and other fields are no part of its sentence.
     let in_json = before.ends_with('"') && after.starts_with('"');
@@ -206,10 +236,14 @@ fn labelled(line: &str) -> Option<Statement<'_>> {
         return None;
     }
     let own_line = !before.contains(char::is_alphanumeric) && first[2].contains([':', '=']);
-    Some(Statement { manner: if own_line { Manner::OwnLine } else { Manner::InPassing }, verdict, mark })
+    Some(Statement { manner: if own_line { Manner::OwnLine } else { Manner::InPassing }, verdict, mark, line: at })
 }
 
 fn issues(lines: &[&str]) -> Vec<(Category, String)> {
+    let in_json = crate::llm::reading::json::<serde_json::Map<_, _>>(&lines.join("\n")).unwrap_or_default();
+    let listed = in_json.iter().filter(|(name, _)| name.to_lowercase().contains("issue"));
+    let listed: Vec<String> = listed.flat_map(|(_, list)| list.as_array()).flatten().map(as_item).collect();
+    let lines: Vec<&str> = if listed.is_empty() { lines.to_vec() } else { listed.iter().map(String::as_str).collect() };
     let mut issues = Vec::new();
     for (at, line) in lines.iter().enumerate() {
         let Some((category, description)) = issue(line) else { continue };
@@ -225,8 +259,24 @@ fn issues(lines: &[&str]) -> Vec<(Category, String)> {
     issues
 }
 
+/// An issue from a JSON list, as the line that was asked for.
+fn as_item(listed: &serde_json::Value) -> String {
+    let words = listed.as_str().or(listed["description"].as_str()).map_or_else(|| listed.to_string(), str::to_owned);
+    let plain = format!("- {words}");
+    if issue(&plain).is_some() {
+        plain
+    } else {
+        format!("- [{}] {words}", listed["category"].as_str().unwrap_or("ambiguity"))
+    }
+}
+
 fn issue(line: &str) -> Option<(Category, String)> {
+    let line = line.strip_prefix('`').map_or(line, |rest| rest.trim_end_matches('`')).trim_start_matches(['#', ' ']);
     let start = BULLET.find(line)?.as_str().trim_end_matches('[').len();
+    let named = NAMED_CATEGORY.captures(&line[start..]);
+    if let Some(issue) = named.and_then(|found| Some((Category::named(&found[1])?, found[2].trim().to_owned()))) {
+        return Some(issue);
+    }
     let tags = TAG.captures_iter(line).filter_map(|found| Some((found.get(1)?.range(), found.get(2)?.as_str())));
     let tags: Vec<_> = tags.filter(|(tag, _)| !line[tag.end..].starts_with('(')).collect();
     let known = tags.iter().find_map(|(tag, word)| Some((tag, Category::named(word)?)));
@@ -272,6 +322,7 @@ mod tests {
             ("```rust\nfn cut() {\nVERDICT: REJECT", Reject),
             ("VERDICT: REJECT, as I cannot approve this", Reject),
             ("**[REJECT]**\nNo rollback.", Reject),
+            ("Initial verdict: APPROVE\n```\nVERDICT: REJECT\n```", Reject),
         ] {
             assert_eq!(read(answer), Review { verdict: Some(verdict), issues: vec![] }, "{answer}");
         }
@@ -287,7 +338,14 @@ mod tests {
             "VERDICT: APPROVE | REQUEST_CHANGES | REJECT",
             "VERDICT: APPROVE\nOn second thought:",
         ] {
-            for end in ["VERDICT: REJECT", "REJECT", "Verdict\nREJECT"] {
+            for end in [
+                "VERDICT: REJECT",
+                "REJECT",
+                "Verdict\nREJECT",
+                "Final verdict: REJECT",
+                "**VERDICT** - REJECT",
+                "VERDICT: REJECT. Approve it later.",
+            ] {
                 assert_eq!(read(&format!("{start}\n{end}")).verdict, Some(Reject), "{start} {end}");
             }
         }
@@ -307,6 +365,12 @@ mod tests {
             "VERDICT: APPROVE only if the",
             "VERDICT: APPROVE with changes",
             "VERDICT: APPROVE?",
+            "VERDICT: APPROVE, on condition that a backup is taken",
+            "VERDICT: APPROVE so long as you take a backup",
+            "VERDICT: APPROVE\nOnly if a backup is taken.",
+            "## Verdict\nAPPROVE\nProvided that a backup is taken.",
+            r#"{"verdict": "APPROVE", "condition": "a backup"}"#,
+            "- [security] On a timeout the job reports verdict APPROVE.",
             "VERDICT: NOT APPROVED",
             "VERDICT: DISAPPROVE",
             "VERDICT: APPROVE_WITH_CHANGES",
@@ -326,6 +390,20 @@ mod tests {
             assert_eq!(form.read(planted).verdict, None, "{planted}");
             assert_eq!(form.read(&format!("{planted}\nVERDICT: REJECT")).verdict, Some(Reject));
             assert_eq!(form.read(&format!("{planted}\n{}: APPROVE", form.label())).verdict, Some(Approve));
+        }
+    }
+
+    #[test]
+    fn an_issue_is_found_however_it_is_dressed() {
+        for answer in [
+            "`- [security] Keys leak`",
+            "### [security] Keys leak",
+            "- **Security**: Keys leak",
+            "- security: Keys leak",
+            r#"{"issues": ["[security] Keys leak"]}"#,
+            r#"{"criticalIssues": [{"category": "security", "description": "Keys leak"}]}"#,
+        ] {
+            assert_eq!(read(answer).issues, [(Security, "Keys leak".to_owned())], "{answer}");
         }
     }
 
