@@ -1,11 +1,14 @@
 //! The HTTP server: MCP, and a few plain routes.
 
+mod a2a;
 mod auth;
+mod discovery;
 mod envelope;
 mod failure;
 mod hosts;
 mod routes;
 mod rpc;
+mod sse;
 mod throttle;
 
 use std::net::SocketAddr;
@@ -18,6 +21,8 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
+
+pub use discovery::base_url;
 
 use crate::api::Toolbox;
 use crate::app::App;
@@ -47,6 +52,7 @@ struct Site {
     hosts: hosts::Hosts,
     throttle: throttle::Throttle,
     mcp: rpc::Service,
+    sse: sse::Sessions,
 }
 
 pub struct Listening {
@@ -80,6 +86,7 @@ pub async fn listen(app: &Arc<App>, toolbox: &Arc<Toolbox>, address: &str, optio
         hosts: hosts::Hosts::new(options.allow_host.iter().chain([&wanted])),
         throttle: throttle::Throttle::default(),
         mcp: rpc::service(app, toolbox),
+        sse: sse::Sessions::default(),
     };
     Ok(Listening { address: listener.local_addr().map_err(unusable)?, listener, site: Arc::new(site) })
 }
@@ -101,13 +108,21 @@ impl Listening {
 fn router(site: Arc<Site>) -> Router {
     let guarded = Router::new()
         .route("/", post(rpc::post))
-        .route("/mcp", post(rpc::post))
+        .route("/mcp", post(rpc::post).get(sse::open_for_old_clients))
+        .route("/mcp/sse", post(rpc::post).get(sse::open))
+        .route("/a2a", post(a2a::post))
         .route("/receipts/{*id}", get(routes::receipt))
         .route("/checkpoint", get(routes::checkpoint))
         .route_layer(from_fn_with_state(site.clone(), throttle::admit))
-        .route_layer(from_fn_with_state(site.clone(), auth::identify));
+        .route_layer(from_fn_with_state(site.clone(), auth::identify))
+        .route_layer(from_fn_with_state(site.clone(), a2a::door));
     let public = Router::new()
         .route("/", get(routes::info))
+        .route("/.well-known/agent-card.json", get(discovery::agent_card))
+        .route("/.well-known/agent.json", get(discovery::agent_card))
+        .route("/.well-known/oauth-protected-resource", get(discovery::protected_resource))
+        .route("/.well-known/mcp.json", get(discovery::mcp))
+        .route("/llms.txt", get(discovery::llms))
         .route("/v1/info", get(routes::info))
         .route("/health", get(routes::health));
     guarded

@@ -11,6 +11,7 @@ use axum::http::{HeaderValue, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 
@@ -44,6 +45,7 @@ pub async fn post(
     mut parts: Parts,
     body: Body,
 ) -> Result<Response> {
+    let session = site.sse.find(&caller, &parts)?;
     let Some(body) = read(body).await? else {
         return Ok((StatusCode::PAYLOAD_TOO_LARGE, Json(framing::refusal(limits::too_large()))).into_response());
     };
@@ -56,8 +58,8 @@ pub async fn post(
     }
     let accepted =
         parts.headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-    let takes_stream =
-        accepted.is_some_and(|types| types.to_str().is_ok_and(|types| types.contains("text/event-stream")));
+    let takes_stream = session.is_some()
+        || accepted.is_some_and(|types| types.to_str().is_ok_and(|types| types.contains("text/event-stream")));
     parts.headers.insert(header::CONTENT_TYPE, JSON);
     if let Frame::Batch(messages) = &frame {
         // The request itself has paid for the first.
@@ -65,13 +67,30 @@ pub async fn post(
     }
     parts.extensions.insert(Visitor { caller, streams: takes_stream && matches!(frame, Frame::Single(_)) });
 
-    let messages = match frame {
-        Frame::Single(message) => return Ok(forward(&site, parts, message.get()).await),
-        Frame::Batch(messages) => messages,
-    };
+    let answer = answer(site, parts, &frame);
+    match session {
+        Some(session) => session.accept(&frame, answer).map(|()| StatusCode::ACCEPTED.into_response()),
+        None => answer.await,
+    }
+}
+
+/// The work owns its messages, since on the old transport it outlives the request.
+fn answer(site: Arc<Site>, parts: Parts, frame: &Frame) -> BoxFuture<'static, Result<Response>> {
+    match frame {
+        Frame::Single(message) => {
+            let message = message.get().to_owned();
+            Box::pin(async move { Ok(forward(&site, parts, &message).await) })
+        }
+        Frame::Batch(messages) => {
+            Box::pin(answer_batch(site, parts, messages.iter().map(|message| message.get().to_owned()).collect()))
+        }
+    }
+}
+
+async fn answer_batch(site: Arc<Site>, parts: Parts, messages: Vec<String>) -> Result<Response> {
     let mut answers = Vec::new();
     for message in messages {
-        let response = forward(&site, parts.clone(), message.get()).await;
+        let response = forward(&site, parts.clone(), &message).await;
         if response.status() != StatusCode::ACCEPTED {
             answers.push(axum::body::to_bytes(response.into_body(), usize::MAX).await.map_err(Error::internal)?);
         }
@@ -83,7 +102,7 @@ pub async fn post(
 }
 
 /// The body, unless it is over the limit.
-async fn read(body: Body) -> Result<Option<Bytes>> {
+pub async fn read(body: Body) -> Result<Option<Bytes>> {
     let broken = |cause: &dyn std::fmt::Display| {
         Error::new("request_timeout", format!("the request did not arrive whole: {cause}"), "Send it again.")
     };

@@ -1,6 +1,8 @@
 //! A signature over a whole request, good for one use. Nonces are kept in the file, so that neither
 //! a restart nor a second process takes a request again.
 
+pub mod translated;
+
 use std::time::Duration;
 
 use rusqlite::Connection;

@@ -155,6 +155,13 @@ fn rows() -> Vec<Row> {
         ("GET /", none(), ALWAYS),
         ("POST /", json!({"uri": "quorum://$P/blackboard"}), READ),
         ("POST /mcp", json!({"uri": "quorum://$P/blackboard"}), READ),
+        ("POST /mcp/sse", json!({"uri": "quorum://$P/blackboard"}), READ),
+        ("POST /a2a", on(json!({"action": "get"})), READ),
+        ("GET /.well-known/agent-card.json", none(), ALWAYS),
+        ("GET /.well-known/agent.json", none(), ALWAYS),
+        ("GET /.well-known/oauth-protected-resource", none(), ALWAYS),
+        ("GET /.well-known/mcp.json", none(), ALWAYS),
+        ("GET /llms.txt", none(), ALWAYS),
         ("GET /receipts/$SESSION", none(), ["yyy----"; 2]),
         ("GET /checkpoint", none(), ALWAYS),
         ("GET /health", none(), ALWAYS),
@@ -234,6 +241,7 @@ impl Team {
                 let body = http.get(&fill(path)).send().unwrap().text().unwrap();
                 body.parse().unwrap_or(Value::String(body))
             }
+            Some(("POST", "/a2a")) => crate::a2a::ask(&http, "gemot/deliberation", arguments),
             Some(("POST", path)) => {
                 let message = json!({"jsonrpc": "2.0", "id": 1, "method": "resources/read", "params": arguments});
                 http.post(path).json(&message).send().unwrap().json().unwrap()

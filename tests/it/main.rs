@@ -1,5 +1,6 @@
 //! Tests of the real binary on real files. They are one program, because linking many is slow.
 
+mod a2a;
 mod access;
 mod analysis;
 mod assembly;
@@ -30,6 +31,7 @@ mod proposals;
 mod providers;
 mod receipts;
 mod signatures;
+mod sse;
 mod stdio;
 mod t3c;
 mod telemetry;

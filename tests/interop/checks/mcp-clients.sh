@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The official MCP clients each hold a two-round deliberation, and `gemotd verify` accepts the receipt they fetch.
+# The official MCP and A2A clients each hold a deliberation, and `gemotd verify` accepts the receipt they fetch.
 
 # deliberate TRANSPORT CLIENT_COMMAND...
 deliberate() {
@@ -14,7 +14,7 @@ deliberate() {
         status=$(isolated curl --silent --output /dev/null --write-out '%{http_code}' \
             --json '{"jsonrpc":"2.0","id":1,"method":"tools/list"}' "$GEMOTD_URL/mcp")
         expect_equal "status without the secret" "$status" 401
-        isolated GEMOT_TOKEN="$secret" "$@" http "$GEMOTD_URL/mcp" >kept.json
+        isolated GEMOT_TOKEN="$secret" "$@" "$transport" "$GEMOTD_URL/mcp" >kept.json
         stop_gemotd
     fi
 
@@ -35,6 +35,12 @@ typescript_client() {
     deliberate "$1" node "with-$3.mjs" "$2"
 }
 
+# a2a_client VERSION
+a2a_client() {
+    need_python "$INTEROP/python/mcp.txt"
+    deliberate http "$PYTHON" "$INTEROP/python/over_a2a.py" "$1"
+}
+
 for transport in stdio http; do
     # The first begins with the `initialize` handshake; the second has none.
     for protocol in 2025-11-25 2026-07-28; do
@@ -44,3 +50,6 @@ for transport in stdio http; do
     # Version 1 of the TypeScript client knows only the handshake.
     check "ts-sdk-$transport-2025-11-25" typescript_client "$transport" 2025-11-25 sdk
 done
+check ts-sdk-sse-2025-11-25 typescript_client sse 2025-11-25 sdk
+check a2a-1.0 a2a_client 1.0
+check a2a-0.3 a2a_client 0.3

@@ -1,17 +1,20 @@
-// Deliberates through @modelcontextprotocol/sdk. The arguments are those of python/deliberate.py.
+// Deliberates through @modelcontextprotocol/sdk. The arguments are those of python/deliberate.py,
+// and the transport may also be `sse`.
 import assert from "node:assert/strict";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
+import { SSEClientTransport } from "@modelcontextprotocol/sdk/client/sse.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 import { deliberate } from "./deliberation.mjs";
 
 const [protocol, transportName, target, ...args] = process.argv.slice(2);
 const headers = { Authorization: `Bearer ${process.env.GEMOT_TOKEN}` };
+const HttpTransport = transportName === "sse" ? SSEClientTransport : StreamableHTTPClientTransport;
 /** @type {import("@modelcontextprotocol/sdk/shared/transport.js").Transport} */
 const transport =
   transportName === "stdio"
     ? new StdioClientTransport({ command: target, args })
-    : new StreamableHTTPClientTransport(new URL(target), { requestInit: { headers } });
+    : new HttpTransport(new URL(target), { requestInit: { headers } });
 
 // This client tells the agreed version only to its transport.
 let negotiated = "";
