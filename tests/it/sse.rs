@@ -75,17 +75,24 @@ fn what_is_posted_is_answered_on_the_stream_within_the_same_limits() {
 }
 
 #[test]
-fn progress_comes_before_the_result() {
+#[cfg(unix)]
+fn a_wait_reports_progress_and_can_be_cancelled() {
     let home = Home::new();
-    let id = crate::polis::import_synthetic(&home, 600, 60);
-    let server = home.http(&[]);
+    let mut server = home.http(&[]);
     let stream = Stream::open(&server, "/mcp/sse");
-    let arguments = json!({"action": "run", "deliberation_id": id, "wait_seconds": 50});
-    let first = stream
-        .request("tools/call", json!({"name": "analyze", "arguments": arguments, "_meta": {"progressToken": "p"}}));
-    assert_eq!(first["params"]["progressToken"], "p");
-    let answer = std::iter::repeat_with(|| stream.receive()).find(|message| message["id"] == 1).unwrap();
-    assert_eq!(answer["result"]["structuredContent"]["engine"], "votes");
+    let room = Room::create(&stream, json!({}));
+    crate::analysis::start_run_elsewhere(&home, 7900);
+    let (name, arguments) = room.arguments("analyze get_result", json!({"wait_seconds": 50}));
+    let progress =
+        stream.request("tools/call", json!({"name": name, "arguments": arguments, "_meta": {"progressToken": "t"}}));
+    assert_eq!((text(&progress["params"]["progressToken"]), text(&progress["params"]["message"])), ("t", "grouping"));
+
+    assert_eq!(
+        stream.post(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}})),
+        202
+    );
+    assert!(server.process.terminate().success());
+    assert!(std::iter::from_fn(|| stream.next("data: ")).all(|message| message.contains("notifications/progress")));
 }
 
 #[test]
