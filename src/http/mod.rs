@@ -1,6 +1,8 @@
 //! The HTTP server: MCP, and a few plain routes.
 
+mod a2a;
 mod auth;
+mod discovery;
 mod envelope;
 mod events;
 mod failure;
@@ -8,6 +10,7 @@ mod hosts;
 mod metrics;
 mod routes;
 mod rpc;
+mod sse;
 mod throttle;
 
 use std::net::SocketAddr;
@@ -20,6 +23,8 @@ use axum::response::Response;
 use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
+
+pub use discovery::base_url;
 
 use crate::api::Toolbox;
 use crate::app::App;
@@ -49,6 +54,7 @@ struct Site {
     hosts: hosts::Hosts,
     throttle: throttle::Throttle,
     mcp: rpc::Service,
+    sse: sse::Sessions,
 }
 
 pub struct Listening {
@@ -82,6 +88,7 @@ pub async fn listen(app: &Arc<App>, toolbox: &Arc<Toolbox>, address: &str, optio
         hosts: hosts::Hosts::new(options.allow_host.iter().chain([&wanted])),
         throttle: throttle::Throttle::default(),
         mcp: rpc::service(app, toolbox),
+        sse: sse::Sessions::default(),
     };
     Ok(Listening { address: listener.local_addr().map_err(unusable)?, listener, site: Arc::new(site) })
 }
@@ -103,19 +110,27 @@ impl Listening {
 fn router(site: Arc<Site>) -> Router {
     let guarded = Router::new()
         .route("/", post(rpc::post))
-        .route("/mcp", post(rpc::post))
+        .route("/mcp", post(rpc::post).get(sse::open_for_old_clients))
+        .route("/mcp/sse", post(rpc::post).get(sse::open))
+        .route("/a2a", post(a2a::post))
         .route("/receipts/{*id}", get(routes::receipt))
         .route("/checkpoint", get(routes::checkpoint))
         .route("/export", get(routes::export))
         .route("/metrics", get(metrics::get))
         .route_layer(from_fn_with_state(site.clone(), throttle::admit))
-        .route_layer(from_fn_with_state(site.clone(), auth::identify));
+        .route_layer(from_fn_with_state(site.clone(), auth::identify))
+        .route_layer(from_fn_with_state(site.clone(), a2a::door));
     let live = Router::new()
         .route("/events", get(events::get))
         .route_layer(from_fn_with_state(site.clone(), auth::identify))
         .route_layer(axum::middleware::map_request(events::lift_token));
     let public = Router::new()
         .route("/", get(routes::info))
+        .route("/.well-known/agent-card.json", get(discovery::agent_card))
+        .route("/.well-known/agent.json", get(discovery::agent_card))
+        .route("/.well-known/oauth-protected-resource", get(discovery::protected_resource))
+        .route("/.well-known/mcp.json", get(discovery::mcp))
+        .route("/llms.txt", get(discovery::llms))
         .route("/v1/info", get(routes::info))
         .route("/health", get(routes::health));
     guarded
