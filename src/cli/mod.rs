@@ -20,7 +20,7 @@ mod verify;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use tracing_subscriber::filter::{LevelFilter, Targets};
 use tracing_subscriber::prelude::*;
 
@@ -86,9 +86,11 @@ enum Command {
     Admin(admin::Admin),
     /// Check the database, its key, the configuration and each model, and say how to mend each fault
     Doctor,
-    /// Configure gemotd
+    /// Connect gemotd to a coding agent, or to a model of your own
     #[command(subcommand)]
     Setup(setup::Setup),
+    /// Print the script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Globals {
@@ -168,8 +170,20 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
         Command::Backup(backup) => backup.run(globals).await?,
         Command::Doctor => return doctor::run(globals).await,
         Command::Setup(setup) => setup.run(globals)?,
+        Command::Completions { shell } => completions(shell, globals)?,
     }
     Ok(ExitCode::SUCCESS)
+}
+
+fn completions(shell: clap_complete::Shell, globals: &Globals) -> Result<()> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "gemotd", &mut script);
+    let script = String::from_utf8_lossy(&script);
+    if globals.json {
+        output::print_json(&serde_json::json!({"script": script}))
+    } else {
+        output::print(script.trim_end())
+    }
 }
 
 /// Only our own messages are logged: those of libraries can quote whole requests.

@@ -1,6 +1,7 @@
 //! MCP, through rmcp. This layer translates and holds no rule.
 
 pub mod framing;
+pub mod prompts;
 mod resources;
 mod server;
 pub mod stdio;

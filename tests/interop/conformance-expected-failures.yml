@@ -8,5 +8,3 @@ server:
   - server-stateless:sep-2575-http-server-no-independent-requests-on-stream
   # Calls the fixture tool `test_logging_tool`.
   - server-stateless:sep-2575-server-no-log-without-loglevel
-  # Calls `prompts/list`, and gemotd declares no prompts.
-  - caching:sep-2549-prompts-list-caching-hints

@@ -29,6 +29,7 @@ mod programs;
 mod proposals;
 mod providers;
 mod receipts;
+mod setup;
 mod signatures;
 mod stdio;
 mod t3c;

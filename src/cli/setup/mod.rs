@@ -1,16 +1,32 @@
 //! `setup`: writes configuration, and keeps what it did not write.
 
+mod connect;
+mod format;
+mod hosts;
+mod journal;
 mod model;
 
 use std::io::Write;
 use std::path::Path;
 
+use self::connect::Connect;
+use self::hosts::Host;
 use super::Globals;
 use super::output::file_error;
 use crate::error::Result;
 
 #[derive(clap::Subcommand)]
 pub enum Setup {
+    /// Add gemotd and its workflows to Claude Code
+    Claude(Connect),
+    /// Add gemotd and its workflows to Cursor
+    Cursor(Connect),
+    /// Add gemotd and its workflows to Codex
+    Codex(Connect),
+    /// Add gemotd and its workflows to Kiro
+    Kiro(Connect),
+    /// Add gemotd and its workflows to OpenCode
+    Opencode(Connect),
     /// Use a model of your own server, given with --url (such as http://127.0.0.1:8081/v1)
     Model(model::LocalModel),
 }
@@ -18,6 +34,11 @@ pub enum Setup {
 impl Setup {
     pub fn run(self, globals: &Globals) -> Result<()> {
         match self {
+            Self::Claude(connect) => connect.run(Host::Claude, globals),
+            Self::Cursor(connect) => connect.run(Host::Cursor, globals),
+            Self::Codex(connect) => connect.run(Host::Codex, globals),
+            Self::Kiro(connect) => connect.run(Host::Kiro, globals),
+            Self::Opencode(connect) => connect.run(Host::Opencode, globals),
             Self::Model(model) => model.run(globals),
         }
     }

@@ -12,10 +12,10 @@ conformance() {
     stop_gemotd
 }
 
-for scenario in server-initialize ping tools-list dns-rebinding-protection; do
+for scenario in server-initialize ping tools-list prompts-list dns-rebinding-protection; do
     check "conformance-2025-11-25-$scenario" conformance 2025-11-25 "$scenario"
 done
-for scenario in tools-list dns-rebinding-protection http-header-validation server-sse-multiple-streams \
+for scenario in tools-list prompts-list dns-rebinding-protection http-header-validation server-sse-multiple-streams \
     server-stateless caching; do
     check "conformance-2026-07-28-$scenario" conformance 2026-07-28 "$scenario"
 done

@@ -1,0 +1,176 @@
+//! `setup HOST`, the workflows as MCP prompts, and completions.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::harness::{Client, Home, StdioServer, column, items, text};
+
+const WORKFLOWS: [&str; 5] = ["deliberate", "propose", "ask-all", "consensus", "conclave"];
+const OTHERS: &str = "{\r\n\t\"n\": 1.10, \"mcpServers\": {\"other\": {\"url\": \"http://x//y\"}}}";
+const CODEX: &str = "# Mine\nmodel = 'm'\n\n[mcp_servers.other] # Also mine\ncommand = 'other'";
+/// Each host, its file of servers, a text for that, and its folder of skills.
+const HOSTS: [(&str, &str, &str, &str); 5] = [
+    ("claude", ".claude.json", OTHERS, ".claude/skills"),
+    ("cursor", ".cursor/mcp.json", OTHERS, ".cursor/skills"),
+    ("codex", ".codex/config.toml", CODEX, ".agents/skills"),
+    ("kiro", ".kiro/settings/mcp.json", OTHERS, ".kiro/skills"),
+    ("opencode", ".config/opencode/opencode.json", r#"{"mcp":{"other":{}}}"#, ".config/opencode/skills"),
+];
+
+/// Every folder and file, with the files' bytes.
+fn tree(folder: &Path) -> BTreeMap<PathBuf, Option<Vec<u8>>> {
+    let paths = std::fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| tree(&path).into_iter().chain([(path.clone(), std::fs::read(path).ok())])).collect()
+}
+
+fn read(home: &Home, name: &str) -> String {
+    std::fs::read_to_string(home.file(name)).unwrap()
+}
+
+fn read_json(home: &Home, name: &str) -> Value {
+    read(home, name).parse().unwrap()
+}
+
+#[track_caller]
+fn setup(home: &Home, arguments: &[&str]) -> Value {
+    column(&home.run(&[&["setup", "--json"], arguments].concat()).succeeds().json()["files"], "status")
+}
+
+#[test]
+fn each_host_is_set_up_once_and_restored_byte_for_byte() {
+    for ((host, file, theirs, skills), has_file) in HOSTS.into_iter().flat_map(|host| [(host, false), (host, true)]) {
+        let home = Home::new();
+        if has_file {
+            home.write(file, theirs);
+        }
+        let before = tree(home.path());
+        assert!(home.run(&["setup", host, "--print"]).succeeds().stdout.contains(&home.file(file)));
+        assert_eq!(setup(&home, &[host, "--uninstall"]), json!([]));
+        assert_eq!(tree(home.path()), before);
+
+        setup(&home, &[host]);
+        assert!(read(&home, file).contains(env!("CARGO_BIN_EXE_gemotd")));
+        assert_eq!(read(&home, file).contains("other"), has_file);
+        for name in WORKFLOWS {
+            let skill = read(&home, &format!("{skills}/gemotd-{name}/SKILL.md"));
+            assert!(skill.starts_with(&format!("---\nname: gemotd-{name}\ndescription: ")), "{skill}");
+        }
+        let installed = tree(home.path());
+        assert!(items(&setup(&home, &[host])).iter().all(|status| status == "unchanged"));
+        assert_eq!(tree(home.path()), installed);
+
+        assert_eq!(setup(&home, &[host, "--db", "moved.db"])[0], "written");
+        assert!(read(&home, file).contains("/moved.db"));
+        setup(&home, &[host, "--uninstall"]);
+        assert_eq!(tree(home.path()), before, "{host}");
+    }
+}
+
+#[test]
+fn what_others_wrote_meanwhile_survives_an_update_and_an_uninstall() {
+    let home = Home::new();
+    let skill = ".claude/skills/gemotd-propose/SKILL.md";
+    setup(&home, &["claude"]);
+    let mut settings = read_json(&home, ".claude.json");
+    settings["theme"] = "dark".into();
+    settings["mcpServers"]["gemotd"]["env"] = json!({"LOG_LEVEL": "warn"});
+    home.write(".claude.json", settings.to_string());
+    home.write(skill, "My own steps");
+
+    let statuses = setup(&home, &["claude", "--db", ":memory:"]);
+    assert_eq!(statuses, json!(["written", "unchanged", "kept", "unchanged", "unchanged", "unchanged"]));
+    settings["mcpServers"]["gemotd"]["args"] = json!(["serve", "--db", ":memory:"]);
+    assert_eq!(read_json(&home, ".claude.json"), settings);
+    setup(&home, &["claude", "--uninstall"]);
+    assert_eq!(read_json(&home, ".claude.json"), json!({"mcpServers": {}, "theme": "dark"}));
+    assert_eq!(read(&home, skill), "My own steps");
+
+    home.write(".codex/config.toml", CODEX);
+    setup(&home, &["codex"]);
+    home.write(".codex/config.toml", read(&home, ".codex/config.toml") + "\n# Later\n[tui]\n");
+    setup(&home, &["codex", "--uninstall"]);
+    assert_eq!(read(&home, ".codex/config.toml"), format!("{CODEX}\n\n# Later\n[tui]\n"));
+}
+
+#[test]
+fn an_entry_of_the_users_own_is_kept() {
+    let home = Home::new();
+    let theirs = r#"{"mcpServers": {"gemotd": {"url": "http://127.0.0.1:1/mcp"}}}"#;
+    home.write(".cursor/mcp.json", theirs);
+    assert_eq!(setup(&home, &["cursor"])[0], "kept");
+    setup(&home, &["cursor", "--uninstall"]);
+    assert_eq!(read(&home, ".cursor/mcp.json"), theirs);
+}
+
+#[test]
+fn a_file_that_cannot_be_edited_is_refused_with_the_lines_to_paste() {
+    let commented = ".config/opencode/opencode.jsonc";
+    for (host, file, theirs) in [
+        ("claude", ".claude.json", "{\"cut\": "),
+        ("cursor", ".cursor/mcp.json", "[]"),
+        ("kiro", ".kiro/settings/mcp.json", r#"{"mcpServers": 3}"#),
+        ("codex", ".codex/config.toml", "[unclosed"),
+        ("opencode", commented, "{ // Mine\n}"),
+    ] {
+        let home = Home::new();
+        home.write(file, theirs);
+        let before = tree(home.path());
+        let error = home.run(&["setup", host, "--json"]).error();
+        assert_eq!(error["code"], "cannot_edit");
+        assert_eq!(tree(home.path()), before);
+
+        let (_, lines) = text(&error["remediation"]).split_once('\n').unwrap();
+        let pasted = if file == commented { format!("/* Mine */ {}", lines.replace(']', ",]")) } else { lines.into() };
+        home.write(file, &pasted);
+        assert_eq!(items(&setup(&home, &[host]))[..2], ["unchanged", "written"]);
+        assert_eq!(read(&home, file), pasted);
+    }
+}
+
+#[test]
+fn a_hosts_moved_folder_is_followed() {
+    for (host, variable, file) in [
+        ("claude", "CLAUDE_CONFIG_DIR", "moved/.claude.json"),
+        ("codex", "CODEX_HOME", "moved/config.toml"),
+        ("opencode", "XDG_CONFIG_HOME", "moved/opencode/commands/gemotd-ask-all.md"),
+    ] {
+        let home = Home::new();
+        let folder = home.file("moved");
+        let home = home.with(variable, &folder);
+        setup(&home, &[host]);
+        assert!(read(&home, file).contains("gemotd"));
+    }
+}
+
+#[test]
+fn the_prompts_are_the_skills_and_follow_the_tools_on_offer() {
+    let home = Home::new();
+    setup(&home, &["claude"]);
+    let server = home.stdio();
+    assert_eq!(column(&server.request("prompts/list", json!({}))["result"]["prompts"], "name"), json!(WORKFLOWS));
+    for name in WORKFLOWS {
+        let steps = |arguments| {
+            let reply = server.request("prompts/get", json!({"name": name, "arguments": arguments}));
+            text(&reply["result"]["messages"][0]["content"]["text"]).to_owned()
+        };
+        assert!(read(&home, &format!(".claude/skills/gemotd-{name}/SKILL.md")).ends_with(&steps(json!({}))));
+        assert!(steps(json!({"request": "Tea {or} $1?"})).ends_with("\n\nTea {or} $1?\n"));
+    }
+    for wrong in [json!({"name": "none"}), json!({"name": "propose", "arguments": {"topic": "Tea?"}})] {
+        assert_eq!(server.request("prompts/get", wrong)["error"]["code"], -32602);
+    }
+
+    let few = StdioServer::start(home.command(&["serve", "--tools", "proposals"]));
+    assert_eq!(column(&few.request("prompts/list", json!({}))["result"]["prompts"], "name"), json!(["propose"]));
+}
+
+#[test]
+fn completions_know_the_commands() {
+    let home = Home::new();
+    for shell in ["bash", "zsh", "fish", "elvish", "powershell"] {
+        assert!(home.run(&["completions", shell]).succeeds().stdout.contains("opencode"), "{shell}");
+    }
+    assert_eq!(home.run(&["completions", "dos"]).code, 2);
+}
