@@ -31,6 +31,7 @@ mod programs;
 mod proposals;
 mod providers;
 mod receipts;
+mod setup;
 mod signatures;
 mod sse;
 mod stdio;
