@@ -6,6 +6,7 @@ mod api;
 pub mod cli;
 mod http;
 mod mcp;
+mod web;
 
 // Services: each has its events, rules and SQL.
 mod access;

@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 
 const ANALYSES_PER_MINUTE: u32 = 10;
+const VIEWS_PER_MINUTE: u32 = 600;
 const WRONG_CODES_PER_MINUTE: u32 = 20;
 const LOCK_OUT: Duration = Duration::from_secs(60);
 const REMEMBERED_CALLERS: usize = 10_000;
@@ -50,6 +51,7 @@ impl Limit {
 /// Each method takes the caller's quota name; the operator has none, and no limit.
 pub struct Quotas {
     calls: Limit,
+    views: Limit,
     analyses: Limit,
     wrong_codes: Limit,
     locked_out: Mutex<HashMap<String, Instant>>,
@@ -60,6 +62,7 @@ impl Quotas {
         let calls = config.rate.unwrap_or(if config.public { 30 } else { 600 });
         Self {
             calls: Limit::new(calls, "calls"),
+            views: Limit::new(if calls == 0 { 0 } else { VIEWS_PER_MINUTE }, "page loads"),
             analyses: Limit::new(if calls == 0 { 0 } else { ANALYSES_PER_MINUTE }, "analyses"),
             wrong_codes: Limit::new(WRONG_CODES_PER_MINUTE, "wrong join codes"),
             locked_out: Mutex::default(),
@@ -68,6 +71,11 @@ impl Quotas {
 
     pub fn spend_call(&self, who: Option<String>) -> Result<()> {
         self.calls.spend(who)
+    }
+
+    /// Pages are counted apart, so that watching a decision does not stop one's agents.
+    pub fn spend_view(&self, who: Option<String>) -> Result<()> {
+        self.views.spend(who)
     }
 
     /// A join code is short enough to guess, so an address that keeps trying must wait.

@@ -14,6 +14,7 @@ pub mod events;
 pub mod job;
 pub mod lifecycle;
 mod motion;
+pub mod overview;
 pub mod panel;
 pub mod position;
 pub mod reframe;

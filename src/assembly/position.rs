@@ -167,7 +167,7 @@ pub fn get_positions(db: &Snapshot, caller: &Caller, args: GetPositions) -> Resu
 }
 
 /// In the first round of a blind deliberation, an agent speaks before it reads.
-fn require_sight(
+pub(super) fn require_sight(
     db: &Connection,
     caller: &Caller,
     deliberation: &Deliberation,

@@ -97,7 +97,7 @@ impl Shared {
                     ""
                 };
                 eprintln!(
-                    "Connect Claude Code with:\n  claude mcp add --transport http gemotd {url}/mcp{header}\nStop with Ctrl-C."
+                    "See the decisions at {url}/\nConnect Claude Code with:\n  claude mcp add --transport http gemotd {url}/mcp{header}\nStop with Ctrl-C."
                 );
             }
             web = Some(tokio::spawn(listening.serve()));

@@ -4,20 +4,22 @@ use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 
 use axum::extract::{ConnectInfo, Request, State};
-use axum::http::header;
+use axum::http::{HeaderMap, Method, header};
 use axum::middleware::Next;
 use axum::response::Response;
 use subtle::ConstantTimeEq;
 
-use super::Site;
+use super::{Sessions, Site};
 use crate::app::App;
 use crate::call::Caller;
 use crate::error::{Error, Result};
 use crate::identity::api_keys;
 use crate::membership::join_codes;
 use crate::proposal::ownership;
+use crate::quotas::Quotas;
 use crate::record::{Digest, Hex};
 use crate::store::Snapshot;
+use crate::time::Timestamp;
 
 /// While it is off, a caller with no token is the admin.
 pub fn is_on(app: &App) -> bool {
@@ -30,30 +32,57 @@ pub async fn identify(
     mut request: Request,
     next: Next,
 ) -> Result<Response> {
-    let app = &site.app;
-    let remedy = "Send `Authorization: Bearer <token>`, with a token from this server's operator.";
-    let caller = match request.headers().get(header::AUTHORIZATION) {
-        None if !is_on(app) => Caller::Admin,
-        None if app.config.public => app.store.read(move |db| anonymous(db, peer.ip())).await?,
-        None => return Err(Error::new("missing_api_key", "a bearer token is required", remedy)),
-        Some(authorization) => {
-            let token = bearer(authorization.as_bytes()).unwrap_or_default();
-            let known = match &app.config.api_secret {
-                Some(secret) if same(&token, secret) => Some(Caller::Admin),
-                _ => holder(app, token, peer.ip()).await?,
-            };
-            known.ok_or_else(|| Error::new("invalid_api_key", "this server does not know that token", remedy))?
-        }
-    };
-    app.quotas.spend_call(caller.quota_name())?;
+    let caller = caller(&site.app, request.method(), request.headers(), peer.ip()).await?;
+    // Each page that is loaded opens a stream.
+    let spend = if request.uri().path() == "/events" { Quotas::spend_view } else { Quotas::spend_call };
+    spend(&site.app.quotas, caller.quota_name())?;
     request.extensions_mut().insert(caller);
     Ok(next.run(request).await)
 }
 
-async fn holder(app: &App, token: String, address: IpAddr) -> Result<Option<Caller>> {
-    if token.starts_with(api_keys::PREFIX) {
-        return Ok(app.store.read(move |db| api_keys::authenticate(db, &token)).await?.map(Caller::Key));
+pub async fn caller(app: &App, method: &Method, headers: &HeaderMap, address: IpAddr) -> Result<Caller> {
+    let remedy = "Send `Authorization: Bearer <token>`, with a token from this server's operator.";
+    if let Some(authorization) = headers.get(header::AUTHORIZATION) {
+        let token = bearer(authorization.as_bytes()).unwrap_or_default();
+        let known = match member(app, &token).await? {
+            None => guest(app, token, address).await?,
+            member => member,
+        };
+        return known.ok_or_else(|| Error::new("invalid_api_key", "this server does not know that token", remedy));
     }
+    if !is_on(app) {
+        return Ok(Caller::Admin);
+    }
+    match signed_in(app, method, headers).await? {
+        Some(caller) => Ok(caller),
+        None if app.config.public => app.store.read(move |db| anonymous(db, address)).await,
+        None => Err(Error::new("missing_api_key", "a bearer token is required", remedy)),
+    }
+}
+
+/// A browser sends its cookie unasked, so it counts only for reading.
+async fn signed_in(app: &App, method: &Method, headers: &HeaderMap) -> Result<Option<Caller>> {
+    let Some(cookies) = headers.get(header::COOKIE).filter(|_| method == Method::GET) else { return Ok(None) };
+    let sessions = app.store.read(Sessions::of).await?;
+    match sessions.token(&String::from_utf8_lossy(cookies.as_bytes()), Timestamp::now()) {
+        Some(token) => member(app, &token).await,
+        None => Ok(None),
+    }
+}
+
+/// The holder of the secret or of an API key.
+pub async fn member(app: &App, token: &str) -> Result<Option<Caller>> {
+    if app.config.api_secret.as_ref().is_some_and(|secret| same(token, secret)) {
+        return Ok(Some(Caller::Admin));
+    }
+    if !token.starts_with(api_keys::PREFIX) {
+        return Ok(None);
+    }
+    let key = token.to_owned();
+    Ok(app.store.read(move |db| api_keys::authenticate(db, &key)).await?.map(Caller::Key))
+}
+
+async fn guest(app: &App, token: String, address: IpAddr) -> Result<Option<Caller>> {
     if token.starts_with(ownership::TOKEN_PREFIX) {
         return Ok(app.store.read(move |db| ownership::guest(db, &token)).await?.map(Caller::Guest));
     }
@@ -69,7 +98,7 @@ async fn holder(app: &App, token: String, address: IpAddr) -> Result<Option<Call
 }
 
 /// One machine can use a whole IPv6 /64, so that counts as one address.
-fn network_of(address: IpAddr) -> String {
+pub fn network_of(address: IpAddr) -> String {
     match address.to_canonical() {
         IpAddr::V4(address) => address.to_string(),
         IpAddr::V6(address) => hex::encode(&address.octets()[..8]),

@@ -34,6 +34,8 @@ impl IntoResponse for Error {
             _ => None,
         };
         response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
+        // For `web::show_errors`.
+        response.extensions_mut().insert(self);
         response
     }
 }

@@ -1,6 +1,6 @@
 //! The HTTP server: MCP, and a few plain routes.
 
-mod auth;
+pub mod auth;
 mod envelope;
 mod events;
 mod failure;
@@ -8,6 +8,7 @@ mod hosts;
 mod metrics;
 mod routes;
 mod rpc;
+mod session;
 mod throttle;
 
 use std::net::SocketAddr;
@@ -21,9 +22,13 @@ use axum::routing::{get, post};
 use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 
+pub use routes::info;
+pub use session::Sessions;
+
 use crate::api::Toolbox;
 use crate::app::App;
 use crate::error::{Error, Result};
+use crate::web;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 /// The version of Gemot's interface that this one includes.
@@ -43,8 +48,8 @@ pub struct Options {
 }
 
 /// What every route shares.
-struct Site {
-    app: Arc<App>,
+pub struct Site {
+    pub app: Arc<App>,
     toolbox: Arc<Toolbox>,
     hosts: hosts::Hosts,
     throttle: throttle::Throttle,
@@ -114,16 +119,15 @@ fn router(site: Arc<Site>) -> Router {
         .route("/events", get(events::get))
         .route_layer(from_fn_with_state(site.clone(), auth::identify))
         .route_layer(axum::middleware::map_request(events::lift_token));
-    let public = Router::new()
-        .route("/", get(routes::info))
-        .route("/v1/info", get(routes::info))
-        .route("/health", get(routes::health));
+    let public = Router::new().route("/v1/info", get(routes::info)).route("/health", get(routes::health));
     guarded
         .merge(live)
         .merge(public)
+        .merge(web::router().route_layer(from_fn_with_state(site.clone(), throttle::admit)))
         .fallback(failure::no_such_route)
         .method_not_allowed_fallback(failure::no_such_method)
         .layer(from_fn_with_state(site.clone(), hosts::check))
+        .layer(from_fn_with_state(site.clone(), web::show_errors))
         .layer(map_response(mark))
         .with_state(site)
 }

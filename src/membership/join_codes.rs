@@ -103,6 +103,36 @@ pub fn guest(db: &Snapshot, code: &str) -> Result<Option<Guest>> {
     }))
 }
 
+/// What the holder of a code may know before joining.
+#[derive(Serialize)]
+pub struct Invitation {
+    pub code: String,
+    pub deliberation_id: String,
+    pub topic: String,
+    pub role: Option<String>,
+    pub expires_at: Timestamp,
+    pub expired: bool,
+    pub full: bool,
+    pub use_count: u64,
+    pub max_uses: u64,
+}
+
+pub fn invitation(db: &Snapshot, code: &str) -> Result<Option<Invitation>> {
+    let Some(Code { subject, issued, joined }) = find(db, db.keys()?, code)? else { return Ok(None) };
+    let (deliberation, use_count) = (Deliberation::of_subject(db, subject)?, joined.len() as u64);
+    Ok((deliberation.status() != "deleted").then(|| Invitation {
+        code: code.trim().to_lowercase(),
+        deliberation_id: deliberation.decision.id,
+        topic: deliberation.settings.topic,
+        role: issued.role,
+        expires_at: issued.expires_at,
+        expired: Timestamp::now() >= issued.expires_at,
+        full: use_count >= issued.max_uses,
+        use_count,
+        max_uses: issued.max_uses,
+    }))
+}
+
 #[derive(Deserialize, JsonSchema)]
 pub struct Generate {
     deliberation_id: DeliberationId,

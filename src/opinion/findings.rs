@@ -263,7 +263,7 @@ pub struct TopicSummary {
 }
 
 /// A group's key in the maps of a result.
-pub(super) fn cluster_key(cluster_id: usize) -> String {
+pub fn cluster_key(cluster_id: usize) -> String {
     format!("cluster_{cluster_id}")
 }
 

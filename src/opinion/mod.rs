@@ -29,7 +29,7 @@ mod words;
 
 pub use findings::*;
 pub use report::report;
-pub use svg::svg;
+pub use svg::{inline_map, shape, svg};
 pub use words::{Claim, CruxType, Stance, Subtopic, Topic, Words};
 
 use groups::Groups;

@@ -1,8 +1,9 @@
-//! The findings as a standalone SVG picture: the map on the left, the groups on the right.
+//! The findings as a standalone SVG picture, with the map on the left and the groups on the right,
+//! and the map alone for a page.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::findings::{Cluster, Counts, Direction, Findings};
+use super::findings::{Cluster, Counts, Direction, Findings, rounded};
 use crate::text::{clip, count, number, width, wrap};
 
 const PAGE_WIDTH: i32 = 1120;
@@ -41,6 +42,8 @@ type Pixel = (i32, i32);
 
 /// One group's voters, or those in no group.
 struct Layer<'a> {
+    /// Lets a page's style sheet choose the colour.
+    class: String,
     colour: &'static str,
     shape: &'static str,
     cluster: Option<&'a Cluster>,
@@ -69,12 +72,29 @@ pub fn svg(findings: &Findings) -> String {
         ),
         text((MARGIN, 48), HEADLINE, "Opinion map"),
         text((MARGIN, 72), MUTED, &totals),
-        map(&layers),
+        format!(
+            r##"<rect x="{MARGIN}" y="{MAP_TOP}" width="{MAP_SIDE}" height="{MAP_SIDE}" rx="8" fill="#fafbfc" stroke="#d5d9df"/>"##
+        ),
+        map(&layers, 1.0),
         text(caption_at, MUTED, caption),
         legend.svg,
         "</svg>\n".into(),
     ]
     .concat()
+}
+
+/// The map alone. A page shows it smaller than the picture does, so its marks are drawn larger.
+pub fn inline_map(findings: &Findings) -> String {
+    let (voters, groups) = (count(findings.voter_count, "voter"), count(findings.clusters.len(), "group"));
+    format!(
+        r#"<svg class="map" viewBox="{MARGIN} {MAP_TOP} {MAP_SIDE} {MAP_SIDE}" role="img" aria-label="A map of {voters} in {groups}">{}</svg>"#,
+        map(&layers(findings), 1.7)
+    )
+}
+
+/// The marker of the group at this place in the findings, as a path around the origin.
+pub fn shape(place: usize) -> &'static str {
+    STYLES[place % STYLES.len()].1
 }
 
 /// The layers from bottom to top: the ungrouped voters, then each group.
@@ -83,13 +103,24 @@ fn layers(findings: &Findings) -> Vec<Layer<'_>> {
     let mut unplaced: BTreeMap<&str, Pixel> =
         (findings.coordinates.iter()).map(|(id, &place)| (id.as_str(), to_pixel(place))).collect();
     let mut layers = Vec::new();
-    for (cluster, &(colour, shape)) in findings.clusters.iter().zip(STYLES.iter().cycle()) {
+    for (cluster, (place, &(colour, shape))) in findings.clusters.iter().zip(STYLES.iter().enumerate().cycle()) {
         let members = cluster.agent_ids.iter();
         let voters = members.filter_map(|id| unplaced.remove_entry(id.as_str()));
-        layers.push(Layer { colour, shape, cluster: Some(cluster), voters: voters.collect() });
+        layers.push(Layer {
+            class: format!("g{place}"),
+            colour,
+            shape,
+            cluster: Some(cluster),
+            voters: voters.collect(),
+        });
     }
-    let ungrouped =
-        Layer { colour: UNGROUPED.0, shape: UNGROUPED.1, cluster: None, voters: unplaced.into_iter().collect() };
+    let ungrouped = Layer {
+        class: "ungrouped".into(),
+        colour: UNGROUPED.0,
+        shape: UNGROUPED.1,
+        cluster: None,
+        voters: unplaced.into_iter().collect(),
+    };
     layers.insert(0, ungrouped);
     layers
 }
@@ -110,7 +141,7 @@ fn fit(findings: &Findings) -> impl Fn([f64; 2]) -> Pixel + use<> {
     }
 }
 
-fn map(layers: &[Layer]) -> String {
+fn map(layers: &[Layer], zoom: f64) -> String {
     let voters: usize = layers.iter().map(|layer| layer.voters.len()).sum();
     let (radius, opacity) = match voters {
         ..=MAX_NAMED => (7.0, 0.9),
@@ -118,16 +149,14 @@ fn map(layers: &[Layer]) -> String {
         5_000.. => (1.8, 0.55),
         _ => (3.6, 0.75),
     };
-    let mut svg = format!(
-        r##"<rect x="{MARGIN}" y="{MAP_TOP}" width="{MAP_SIDE}" height="{MAP_SIDE}" rx="8" fill="#fafbfc" stroke="#d5d9df"/>"##
-    );
+    let (radius, mut svg) = (rounded(radius * zoom, 1), String::new());
     for layer in layers.iter().filter(|layer| layer.cluster.is_some()) {
         svg += &outline(layer);
     }
     for (id, (layer, spots)) in layers.iter().zip(spots(layers)).enumerate() {
-        let Layer { colour, shape, .. } = layer;
+        let Layer { class, colour, shape, .. } = layer;
         svg += &format!(
-            r#"<defs><path id="m{id}" d="{shape}" transform="scale({radius})" fill="{colour}" fill-opacity="{opacity}"/></defs>"#
+            r#"<defs><path id="m{id}" d="{shape}" transform="scale({radius})" fill="{colour}" fill-opacity="{opacity}" class="{class}"/></defs>"#
         );
         for (x, y) in spots {
             svg += &format!(r##"<use href="#m{id}" x="{x}" y="{y}"/>"##);
@@ -135,7 +164,7 @@ fn map(layers: &[Layer]) -> String {
         svg.push('\n');
     }
     if voters <= MAX_NAMED {
-        svg += &names(layers);
+        svg += &names(layers, zoom);
     }
     svg
 }
@@ -160,8 +189,9 @@ fn outline(layer: &Layer) -> String {
     let hull = [half_hull(pixels.iter()), half_hull(pixels.iter().rev())].concat();
     let corners: Vec<String> = hull.iter().map(|(x, y)| format!("{x},{y}")).collect();
     format!(
-        r#"<polygon points="{}" fill="{colour}" stroke="{colour}" stroke-width="28" stroke-linejoin="round" stroke-linecap="round" opacity=".11"/>"#,
+        r#"<polygon points="{}" fill="{colour}" stroke="{colour}" stroke-width="28" stroke-linejoin="round" stroke-linecap="round" opacity=".11" class="{}"/>"#,
         corners.join(" "),
+        layer.class,
         colour = layer.colour,
     )
 }
@@ -181,20 +211,22 @@ fn half_hull<'a>(points: impl Iterator<Item = &'a Pixel>) -> Vec<Pixel> {
 }
 
 /// Each name goes on the inner side of its marker, moved up or down until it is clear of others.
-fn names(layers: &[Layer]) -> String {
+fn names(layers: &[Layer], zoom: f64) -> String {
+    let [size, letter, reach, gap, line] = [12.0, 7.0, 8.0, 13.0, 14.0].map(|pixels| (pixels * zoom) as i32);
     let mut voters: Vec<_> = layers.iter().flat_map(|layer| &layer.voters).collect();
     voters.sort_by_key(|&&(id, (_, y))| (y, id));
     // What is in the way, as (left, right, middle): first the markers, then each name in turn.
-    let mut taken: Vec<_> = voters.iter().map(|(_, (x, y))| (x - 8, x + 8, *y)).collect();
+    let mut taken: Vec<_> = voters.iter().map(|(_, (x, y))| (x - reach, x + reach, *y)).collect();
     let mut svg = String::new();
     for &(id, (x, y)) in voters {
         let name = clip(id, 20);
-        let length = 7 * width(&name) as i32;
+        let length = letter * width(&name) as i32;
         let (anchor, start, left) =
-            if x > MARGIN + MAP_SIDE / 2 { ("end", x - 13, x - 13 - length) } else { ("start", x + 13, x + 13) };
+            if x > MARGIN + MAP_SIDE / 2 { ("end", x - gap, x - gap - length) } else { ("start", x + gap, x + gap) };
         let is_free = |&row: &i32| {
-            let blocks = |&(l, r, middle): &(i32, i32, i32)| l < left + length && left < r && (middle - row).abs() < 14;
-            (MAP_TOP + 12..MAP_TOP + MAP_SIDE - 12).contains(&row) && !taken.iter().any(blocks)
+            let blocks =
+                |&(l, r, middle): &(i32, i32, i32)| l < left + length && left < r && (middle - row).abs() < line;
+            (MAP_TOP + size..MAP_TOP + MAP_SIDE - size).contains(&row) && !taken.iter().any(blocks)
         };
         let mut rows = (0..MAP_SIDE).flat_map(|shift| [y + shift, y - shift]);
         let row = rows.find(is_free).unwrap_or(y);
@@ -202,8 +234,8 @@ fn names(layers: &[Layer]) -> String {
         if row != y {
             svg += &format!(r##"<path d="M{x} {y}L{start} {row}" stroke="#a8adb5"/>"##);
         }
-        let style = format!(r#"font-size="12" text-anchor="{anchor}""#);
-        svg += &text((start, row + 4), &style, &name);
+        let style = format!(r#"font-size="{size}" text-anchor="{anchor}""#);
+        svg += &text((start, row + size / 3), &style, &name);
     }
     svg
 }

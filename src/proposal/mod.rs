@@ -8,6 +8,7 @@ mod events;
 pub mod history;
 pub mod opening;
 pub mod outcome;
+pub mod overview;
 pub mod ownership;
 
 use rusqlite::Connection;

@@ -160,6 +160,14 @@ fn rows() -> Vec<Row> {
         ("GET /events?deliberation_id=$D", none(), READ),
         ("GET /metrics", none(), ["yyddddd"; 2]),
         ("GET /checkpoint", none(), ALWAYS),
+        ("GET /deliberations/$D", none(), READ),
+        ("GET /proposals/$P", none(), READ),
+        ("GET /council/$SESSION", none(), ["yyy----"; 2]),
+        ("GET /join/$CODE", none(), ALWAYS),
+        ("GET /login", none(), ALWAYS),
+        ("FORM /login", none(), ALWAYS),
+        ("FORM /logout", none(), ALWAYS),
+        ("GET /static/style.css", none(), ALWAYS),
         ("GET /health", none(), ALWAYS),
         ("GET /v1/info", none(), ALWAYS),
     ]
@@ -239,6 +247,7 @@ impl Team {
                 let body = if is_endless { String::new() } else { response.text().unwrap() };
                 body.parse().unwrap_or(Value::String(body))
             }
+            Some(("FORM", path)) => http.post(path).form(&[("next", "/")]).send().unwrap().text().unwrap().into(),
             Some(("POST", path)) => {
                 let message = json!({"jsonrpc": "2.0", "id": 1, "method": "resources/read", "params": arguments});
                 http.post(path).json(&message).send().unwrap().json().unwrap()
@@ -332,10 +341,13 @@ fn every_action_has_a_row() {
 
 #[test]
 fn every_route_has_a_row() {
-    let router = include_str!("../../src/http/mod.rs");
+    let router = concat!(include_str!("../../src/http/mod.rs"), include_str!("../../src/web/mod.rs"));
     let routes: Vec<&str> =
         router.split(".route(\"").skip(1).filter_map(|rest| rest.split(['"', '{']).next()).collect();
-    assert!(routes.contains(&"/health"), "the router is no longer written where this test looks");
+    assert!(
+        routes.contains(&"/health") && routes.contains(&"/login"),
+        "the router is no longer written where this test looks"
+    );
     for route in routes {
         let covers = |path: &str| {
             path.split('?').next() == Some(route) || route.len() > 1 && route.ends_with('/') && path.starts_with(route)

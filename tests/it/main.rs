@@ -23,6 +23,7 @@ mod llama;
 mod manual;
 mod model_setup;
 mod motions;
+mod pages;
 mod panels;
 mod polis;
 mod processes;

@@ -1,0 +1,80 @@
+//! A deliberation at a glance, for people: bounded in size, however many take part.
+
+use rusqlite::Connection;
+use serde::Deserialize;
+
+use super::events::Submitted;
+use super::{Deliberation, position};
+use crate::call::Caller;
+use crate::error::Result;
+use crate::opinion::Counts;
+use crate::store::{Json, Sql, log};
+
+/// With more votes than this, finding who has yet to vote takes too long for a list.
+const MAX_VOTES_SEARCHED: u64 = 50_000;
+
+pub struct Standing {
+    pub position: Submitted,
+    pub counts: Counts,
+}
+
+/// The newest published positions, with their votes. `None` while the round is blind.
+pub fn standings(
+    db: &Connection,
+    caller: &Caller,
+    deliberation: &Deliberation,
+    most: usize,
+) -> Result<Option<Vec<Standing>>> {
+    if position::require_sight(db, caller, deliberation, None).is_err() {
+        return Ok(None);
+    }
+    let subject = deliberation.subject();
+    let standing = |(position, seq): (u64, u64)| {
+        let sql = "SELECT count(*) FILTER (WHERE value > 0), count(*) FILTER (WHERE value < 0),
+                   count(*) FILTER (WHERE value = 0) FROM votes WHERE subject = ? AND position = ? AND criterion = ''";
+        let (agree, disagree, pass) = db.first(sql, (subject, position), |row| row.try_into())?.unwrap_or_default();
+        Ok(Standing { position: log::payload(db, subject, seq)?, counts: Counts { agree, disagree, pass } })
+    };
+    let sql = "SELECT position, seq FROM positions WHERE subject = ? AND state = 'published'
+               ORDER BY position DESC LIMIT ?";
+    db.all(sql, (subject, most), |row| row.try_into())?.into_iter().map(standing).collect::<Result<_>>().map(Some)
+}
+
+/// The first participants who have yet to vote on another's position.
+pub fn awaited(db: &Connection, deliberation: &Deliberation, most: usize) -> Result<Vec<String>> {
+    if deliberation.status() != "open" || deliberation.vote_count > MAX_VOTES_SEARCHED {
+        return Ok(Vec::new());
+    }
+    let sql = "SELECT agent_id FROM agents a WHERE subject = ? AND active AND EXISTS (
+               SELECT 1 FROM positions p WHERE p.subject = a.subject AND state = 'published' AND author != a.agent
+               AND NOT EXISTS (SELECT 1 FROM votes v WHERE (v.subject, v.position, v.agent) = (p.subject, p.position, a.agent)))
+               ORDER BY agent LIMIT ?";
+    db.all(sql, (deliberation.subject(), most), |row| row.get(0))
+}
+
+pub struct Round {
+    pub number: u64,
+    pub new_positions: usize,
+    pub analysis: Option<Headline>,
+}
+
+/// Of `analysis::headline`.
+#[derive(Deserialize)]
+pub struct Headline {
+    pub cluster_sizes: Vec<usize>,
+    pub crux_count: usize,
+    pub consensus_count: usize,
+    pub bridging_count: usize,
+    pub top_crux: Option<String>,
+}
+
+/// The last rounds, oldest first.
+pub fn rounds(db: &Connection, deliberation: &Deliberation, most: u64) -> Result<Vec<Round>> {
+    let round = |number| {
+        let place = (deliberation.subject(), number);
+        let headline = db.lookup("SELECT headline FROM analyses WHERE subject = ? AND round = ?", place)?;
+        let sql = "SELECT count(*) FROM positions WHERE subject = ? AND round = ? AND state = 'published'";
+        Ok(Round { number, new_positions: db.value(sql, place)?, analysis: headline.map(|Json(headline)| headline) })
+    };
+    (deliberation.round.saturating_sub(most) + 1..=deliberation.round).map(round).collect()
+}

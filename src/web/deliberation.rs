@@ -1,0 +1,161 @@
+//! A deliberation's page.
+
+use askama::Template;
+use axum::extract::{Path, Query};
+use axum::response::Response;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::findings::Analysis;
+use super::parts::{self, Bar, Heading, NAMES_SHOWN, Time, extent, name, short};
+use super::viewer::Viewer;
+use crate::access::Kind;
+use crate::assembly::overview::{self, Round, Standing};
+use crate::assembly::{Deliberation, DeliberationId, analysis};
+use crate::call::Caller;
+use crate::error::{Error, Result};
+use crate::store::Snapshot;
+use crate::store::jobs::Job;
+use crate::text::{count, excerpt, percent};
+
+const ROWS: usize = 40;
+
+#[derive(Template)]
+#[template(path = "deliberation.html")]
+struct Page {
+    heading: Heading,
+    is_closed: bool,
+    job: Option<Job>,
+    resolution: Option<Resolution>,
+    awaited: String,
+    /// Each with its path.
+    proposals: Vec<(String, String)>,
+    analysis: Option<Analysis>,
+    rounds: Vec<Round>,
+    /// `None` while the round is blind.
+    positions: Option<Vec<Position>>,
+    position_extent: String,
+    commitments: Commitments,
+}
+
+/// Of `deliberation get`.
+#[derive(Deserialize)]
+struct View {
+    agent_count: usize,
+    position_count: usize,
+    resolution: Option<Resolution>,
+    #[serde(default)]
+    proposals: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Resolution {
+    position_text: String,
+    agent_id: String,
+    approval: f64,
+    threshold: f64,
+}
+
+impl Resolution {
+    fn support(&self) -> String {
+        let (approval, needed) = (percent(self.approval), percent(self.threshold));
+        format!("Proposed by {}. {approval} approve, and {needed} were needed.", name(&self.agent_id))
+    }
+}
+
+struct Position {
+    text: String,
+    author: String,
+    round: u64,
+    bar: Bar,
+}
+
+#[derive(Deserialize)]
+struct Commitments {
+    items: Vec<Commitment>,
+    total: usize,
+}
+
+impl Commitments {
+    fn extent(&self) -> String {
+        extent(self.items.len(), self.total)
+    }
+}
+
+#[derive(Deserialize)]
+struct Commitment {
+    agent_id: String,
+    statement: String,
+    conditional: Option<String>,
+    broken_reason: Option<String>,
+    status: String,
+}
+
+#[derive(Deserialize)]
+pub struct Which {
+    round: Option<String>,
+}
+
+pub async fn page(viewer: Viewer, Path(id): Path<String>, Query(Which { round }): Query<Which>) -> Result<Response> {
+    let commitments =
+        viewer.ask("decide", json!({"action": "get_commitments", "deliberation_id": id, "limit": ROWS})).await?;
+    let subject = Kind::Deliberation.subject(&id);
+    let page = viewer.call.read(move |db, caller| read(db, caller, id, round, commitments)).await?;
+    viewer.show(&page.heading.title, Some(subject), &page)
+}
+
+fn read(db: &Snapshot, caller: &Caller, id: String, round: Option<String>, commitments: Commitments) -> Result<Page> {
+    let found = Deliberation::find(db, caller, &DeliberationId(id.clone()))?;
+    let view: View = serde_json::from_value(found.view(db, caller)?)?;
+    let rounds = overview::rounds(db, &found, ROWS as u64)?;
+    let no_such_round =
+        || Error::new("round_not_found", "that round has no analysis", "Leave out `round` to see the latest.");
+    let shown = match round {
+        Some(round) => Some(round.parse::<u32>().map_err(|_| no_such_round())?.into()),
+        None => rounds.iter().rfind(|round| round.analysis.is_some()).map(|round| round.number),
+    };
+    let analysis = shown.map(|round| {
+        let findings = analysis::stored(db, found.subject(), Some(round))?.ok_or_else(no_such_round)?;
+        Ok::<_, Error>(Analysis::new(round, &findings))
+    });
+    let position = |Standing { position, counts }| Position {
+        text: short(&position.content),
+        author: name(&position.agent_id),
+        round: position.round_number,
+        bar: counts.into(),
+    };
+    let positions: Option<Vec<_>> =
+        overview::standings(db, caller, &found, ROWS)?.map(|all| all.into_iter().map(position).collect());
+    let is_closed = found.status() == "closed";
+    let heading = Heading {
+        kind: Kind::Deliberation,
+        id,
+        status: found.status().to_owned(),
+        title: short(&found.settings.topic),
+        description: excerpt(&found.settings.description, 2000),
+        facts: vec![
+            format!("Round {}", found.round),
+            count(view.agent_count, "agent"),
+            count(view.position_count, "position"),
+            count(found.vote_count as usize, "vote"),
+        ],
+        deadline: found.settings.deadline_at.filter(|_| !is_closed).map(Time),
+    };
+    Ok(Page {
+        heading,
+        is_closed,
+        resolution: view.resolution.filter(|_| positions.is_some()),
+        awaited: parts::some_names(&overview::awaited(db, &found, NAMES_SHOWN + 1)?),
+        proposals: view.proposals.iter().take(ROWS).map(|id| (name(id), parts::path(Kind::Proposal, id))).collect(),
+        analysis: analysis.transpose()?,
+        rounds,
+        position_extent: extent(positions.as_ref().map_or(view.position_count, Vec::len), view.position_count),
+        positions,
+        commitments,
+        job: found.job,
+    })
+}
+
+fn sizes(groups: &[usize]) -> String {
+    groups.iter().take(ROWS).map(usize::to_string).collect::<Vec<_>>().join(" + ")
+}
