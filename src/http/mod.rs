@@ -1,7 +1,7 @@
 //! The HTTP server: MCP, and a few plain routes.
 
 mod a2a;
-mod auth;
+pub mod auth;
 mod discovery;
 mod envelope;
 mod events;
@@ -10,6 +10,7 @@ mod hosts;
 mod metrics;
 mod routes;
 mod rpc;
+mod session;
 mod sse;
 mod throttle;
 
@@ -25,10 +26,13 @@ use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
 
 pub use discovery::base_url;
+pub use routes::info;
+pub use session::Sessions;
 
 use crate::api::Toolbox;
 use crate::app::App;
 use crate::error::{Error, Result};
+use crate::web;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 /// The version of Gemot's interface that this one includes.
@@ -48,8 +52,8 @@ pub struct Options {
 }
 
 /// What every route shares.
-struct Site {
-    app: Arc<App>,
+pub struct Site {
+    pub app: Arc<App>,
     toolbox: Arc<Toolbox>,
     hosts: hosts::Hosts,
     throttle: throttle::Throttle,
@@ -125,7 +129,6 @@ fn router(site: Arc<Site>) -> Router {
         .route_layer(from_fn_with_state(site.clone(), auth::identify))
         .route_layer(axum::middleware::map_request(events::lift_token));
     let public = Router::new()
-        .route("/", get(routes::info))
         .route("/.well-known/agent-card.json", get(discovery::agent_card))
         .route("/.well-known/agent.json", get(discovery::agent_card))
         .route("/.well-known/oauth-protected-resource", get(discovery::protected_resource))
@@ -136,9 +139,11 @@ fn router(site: Arc<Site>) -> Router {
     guarded
         .merge(live)
         .merge(public)
+        .merge(web::router().route_layer(from_fn_with_state(site.clone(), throttle::admit)))
         .fallback(failure::no_such_route)
         .method_not_allowed_fallback(failure::no_such_method)
         .layer(from_fn_with_state(site.clone(), hosts::check))
+        .layer(from_fn_with_state(site.clone(), web::show_errors))
         .layer(map_response(mark))
         .with_state(site)
 }
