@@ -12,7 +12,7 @@ import hashlib
 import json
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from py_ecc.bls.g2_primitives import pubkey_to_G1, signature_to_G2, subgroup_check
 from py_ecc.bls.hash_to_curve import hash_to_G1
@@ -35,8 +35,9 @@ def signed_lines(signed: dict[str, str], key: Any) -> list[str]:
     # py-ecc names its decoders for the usual scheme. Here the groups are swapped.
     raw: Any = bytes.fromhex(signed["signature"])
     signature, public = pubkey_to_G1(raw), signature_to_G2(key)
-    require(all(subgroup_check(point) and not is_inf(point) for point in (signature, public)), "a point is unsound")
-    message = hash_to_G1(signed["text"].encode(), TAG, hashlib.sha256)
+    points: list[Any] = [signature, public]
+    require(all(subgroup_check(point) and not is_inf(point) for point in points), "a point is unsound")
+    message = hash_to_G1(signed["text"].encode(), TAG, cast(Any, hashlib.sha256))
     require(pairing(G2, signature) == pairing(public, message), "a signature is wrong")
     return signed["text"].split("\n")
 
