@@ -107,6 +107,11 @@ pub fn totals(db: &Connection) -> Result<Vec<Total>> {
         ("council_runs", "Council runs", count("subjects", "kind = 'council'")),
         ("jobs", "Analyses under way", count("jobs", "failure IS NULL")),
         ("api_keys", "API keys that are not revoked", "SELECT count(*) FROM api_keys WHERE revoked_at IS NULL".into()),
+        (
+            "total_credits_remaining",
+            "Credits of those keys",
+            format!("SELECT total({}) FROM api_keys k WHERE revoked_at IS NULL", crate::billing::ledger::BALANCE),
+        ),
         ("cache_entries", "Models' answers in the cache", "SELECT count(*) FROM model_cache".into()),
         ("log_entries", "Entries in the signed log", "SELECT coalesce(max(leaf) + 1, 0) FROM entries".into()),
     ];

@@ -12,6 +12,7 @@ mod web;
 mod access;
 mod activity;
 mod assembly;
+mod billing;
 mod call;
 mod commitment;
 mod coordination;

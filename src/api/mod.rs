@@ -92,7 +92,7 @@ impl Toolbox {
             ));
         };
         match self.0.iter().find(|tool| tool.name == name) {
-            Some(tool) => tool.call(call, arguments).await,
+            Some(tool) => crate::billing::metered(&call, tool.call(call.clone(), arguments)).await,
             None => {
                 let guess = nearest(name, self.names()).unwrap_or_default();
                 let remedy = format!("Did you mean `{guess}`? The tools are: {}.", self.names().join(", "));

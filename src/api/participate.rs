@@ -15,7 +15,7 @@ pub fn tool() -> Tool {
                 submission::submit,
             )
             .open_to(Audience::Everyone),
-            Action::write("publish_position", "shows a draft to the others", position::publish)
+            Action::task("publish_position", "shows a draft to the others", position::publish)
                 .open_to(Audience::Everyone),
             Action::read(
                 "get_positions",

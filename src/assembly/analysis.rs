@@ -11,6 +11,7 @@ use tokio::time::Instant;
 
 use super::lifecycle::Which;
 use super::{Deliberation, DeliberationId, job};
+use crate::billing;
 use crate::call::{Call, Caller, Detail, ModelName, Reply};
 use crate::error::{Error, Result};
 use crate::opinion::Findings;
@@ -88,6 +89,30 @@ pub struct Run {
 
 /// Stores a run, if the rules allow one now. Hand the lease to `job::spawn` once this is committed.
 pub fn start(tx: &Tx, caller: &Caller, deliberation: &Deliberation, order: &job::Order) -> Result<jobs::Lease> {
+    require_ready(tx, deliberation)?;
+    billing::holds::pass_to_job(tx, order.tab.hold().as_deref(), deliberation.subject())?;
+    jobs::start(tx, deliberation.subject(), &caller.actor(), job::FIRST_STAGE, order)
+}
+
+/// Refuses now what `start` would refuse later, so that nobody pays for it.
+pub async fn rehearse(call: &Call, id: &DeliberationId) -> Result<()> {
+    let id = id.clone();
+    call.write(move |tx, caller| require_ready(tx, &Deliberation::find(tx, caller, &id)?)).await
+}
+
+/// Checks and pays for a run that is about to start.
+pub async fn order(call: &Call, id: &DeliberationId, model: Option<&ModelName>) -> Result<job::Order> {
+    match call.asker(model, None)?.filter(|_| billing::is_due(call)) {
+        Some(asker) => {
+            rehearse(call, id).await?;
+            billing::reserve_for(call, &asker.model).await?;
+        }
+        None => call.app.quotas.spend_analysis(call.caller.quota_name())?,
+    }
+    job::Order::new(call, model)
+}
+
+fn require_ready(tx: &Tx, deliberation: &Deliberation) -> Result<()> {
     let (subject, rules) = (deliberation.subject(), deliberation.rules());
     deliberation.require_open("a new analysis")?;
     deliberation.require_in_time(tx)?;
@@ -109,12 +134,11 @@ pub fn start(tx: &Tx, caller: &Caller, deliberation: &Deliberation, order: &job:
             ));
         }
     }
-    jobs::start(tx, subject, &caller.actor(), job::FIRST_STAGE, order)
+    Ok(())
 }
 
 pub async fn run(call: Call, Run { deliberation_id, model, waiting }: Run) -> Result<Reply> {
-    let order = job::Order::new(&call, model.as_ref())?;
-    call.app.quotas.spend_analysis(call.caller.quota_name())?;
+    let order = order(&call, &deliberation_id, model.as_ref()).await?;
     let id = deliberation_id.clone();
     let (lease, round) = call
         .write(move |tx, caller| {

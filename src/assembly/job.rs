@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use serde_json::value::to_raw_value;
 use tokio::sync::watch;
 
@@ -13,7 +14,8 @@ use super::reputation::{self, Standings};
 use super::words::{self, Brief, Checks};
 use super::{Analysis, Deliberation, analysis, compromise, conversation, drafting, resolution};
 use crate::app::App;
-use crate::call::{Call, ModelName};
+use crate::billing::holds;
+use crate::call::{Call, ModelName, Tab};
 use crate::error::{Error, Result};
 use crate::llm::{Asker, Lane, ledger};
 use crate::opinion::{Cancelled, Findings, Stage};
@@ -36,12 +38,15 @@ pub struct Order {
     key_id: Option<String>,
     /// Fewer topics, and so fewer calls.
     pub quick: bool,
+    /// Of the call that gave the order. The job takes its hold over.
+    #[serde(skip)]
+    pub tab: Arc<Tab>,
 }
 
 impl Order {
     pub fn new(call: &Call, named: Option<&ModelName>) -> Result<Self> {
         let model = call.asker(named, None)?.map(|asker| asker.model.id);
-        Ok(Self { model, key_id: call.caller.paying_key(), quick: false })
+        Ok(Self { model, key_id: call.caller.paying_key(), quick: false, tab: call.tab.clone() })
     }
 
     /// The process that runs a job may be another than the one that took the order.
@@ -103,6 +108,9 @@ fn commit(tx: &Tx, lease: Lease, analysed: &Analysed) -> Result<()> {
     let Some(actor) = lease.finish(tx)? else { return Ok(()) };
     let deliberation = Deliberation::of_subject(tx, lease.subject)?;
     deliberation.require_open("an analysis")?;
+    // A result from votes alone is free, also when the model failed.
+    let headline: Value = serde_json::from_str(analysed.headline.get())?;
+    holds::end_job(tx, lease.subject, headline["engine"] == "text")?;
     tx.append(&deliberation.decision.subject_name(), &actor, analysed).map(drop)
 }
 

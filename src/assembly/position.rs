@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::events::{Moved, Published, Submitted, Withdrew};
 use super::motion::{self, AWAITS_SECOND, HOW_TO_SECOND};
 use super::{Deliberation, DeliberationId};
-use crate::call::{AgentName, Caller, Page, Reply};
+use crate::call::{AgentName, Call, Caller, Page, Reply};
 use crate::error::{Error, Result};
 use crate::store::{Snapshot, Sql, Tx, log};
 use crate::text::quoted;
@@ -87,7 +87,20 @@ pub struct Publish {
     position_id: String,
 }
 
-pub fn publish(tx: &Tx, caller: &Caller, Publish { position_id }: Publish) -> Result<Reply> {
+/// Takes the rule `position_cost` from the caller's key, in the write that shows the position.
+pub(super) fn pay(tx: &Tx, caller: &Caller, deliberation: &Deliberation, position_id: &str) -> Result<()> {
+    match caller.paying_key().zip(deliberation.rules().position_cost.filter(|cost| *cost > 0)) {
+        Some((key_id, cost)) => crate::billing::ledger::debit(tx, &key_id, cost, "position", position_id),
+        None => Ok(()),
+    }
+}
+
+pub async fn publish(call: Call, Publish { position_id }: Publish) -> Result<Reply> {
+    let metering = call.app.config.metering;
+    call.write(move |tx, caller| show(tx, caller, position_id, metering)).await
+}
+
+fn show(tx: &Tx, caller: &Caller, position_id: String, metering: bool) -> Result<Reply> {
     let sql = format!(
         "SELECT d.id, agent_id, state, {AWAITS_SECOND} FROM positions p JOIN decisions d USING (subject)
          JOIN agents a ON (a.subject, a.agent) = (p.subject, p.author) WHERE position_id = ? AND state != 'hidden'"
@@ -107,6 +120,9 @@ pub fn publish(tx: &Tx, caller: &Caller, Publish { position_id }: Publish) -> Re
     }
     deliberation.require_open("positions")?;
     deliberation.require_in_time(tx)?;
+    if metering && state == "draft" && !is_motion {
+        pay(tx, caller, &deliberation, &position_id)?;
+    }
     let reply = Reply::status("position published").next("Others can now `vote` on it.");
     match (state.as_str(), motion::is_required(&deliberation)) {
         ("published", _) => Ok(reply),

@@ -32,7 +32,7 @@ pub async fn reframe(call: Call, args: Reframe) -> Result<Reply> {
         let reply = drafting::needs_caller(request.data("position", &content), Extract::of(others, CALLER_ROOM), NEXT)?;
         return Ok(reply.with("original_position_id", args.position_id));
     };
-    call.app.quotas.spend_analysis(call.caller.quota_name())?;
+    crate::billing::reserve_for(&call, &asker.model).await?;
 
     call.report("reframing");
     let others = Extract::of(others, (asker.room(&request) / 3).min(CALLER_ROOM));

@@ -8,13 +8,13 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::events::{Submitted, UnsignedPosition, UnverifiedPrincipal};
-use super::position::{Position, has_submitted};
+use super::position::{self, Position, has_submitted};
 use super::{Deliberation, DeliberationId, context, motion, screen};
 use crate::call::{AgentName, Call, Caller, MAX_TEXT, Reply};
 use crate::clean::Cleaner;
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::record::Digest;
-use crate::record::credential::Issuers;
 use crate::record::proposal::Policy;
 use crate::record::signed::Message;
 use crate::signing::Author;
@@ -59,10 +59,10 @@ pub struct Submit {
 pub async fn submit(call: Call, args: Submit) -> Result<Reply> {
     let unscreened = screen::check(&call, &args.deliberation_id, &args.content).await?;
     let app = call.app.clone();
-    call.write(move |tx, caller| record(tx, caller, &app.config.issuers, args, unscreened)).await
+    call.write(move |tx, caller| record(tx, caller, &app.config, args, unscreened)).await
 }
 
-fn record(tx: &Tx, caller: &Caller, issuers: &Issuers, args: Submit, unscreened: Option<String>) -> Result<Reply> {
+fn record(tx: &Tx, caller: &Caller, config: &Config, args: Submit, unscreened: Option<String>) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
     let agent_id = deliberation.agent(caller, &args.agent_id)?;
     deliberation.require_open("positions")?;
@@ -101,7 +101,7 @@ fn record(tx: &Tx, caller: &Caller, issuers: &Issuers, args: Submit, unscreened:
             deliberation_id: deliberation.id(),
             group_id: deliberation.settings.group_id.as_deref(),
         };
-        let (credential, key) = claim.prove(tx, issuers, credential)?;
+        let (credential, key) = claim.prove(tx, &config.issuers, credential)?;
         submitted.principal_credential = Some(credential.encode()?);
         submitted.principal_key = Some(key);
         submitted.principal_verified = true;
@@ -110,6 +110,9 @@ fn record(tx: &Tx, caller: &Caller, issuers: &Issuers, args: Submit, unscreened:
     clean(&mut submitted);
     require_brevity(&deliberation, &submitted.content)?;
 
+    if config.metering && !args.draft {
+        position::pay(tx, caller, &deliberation, &submitted.position_id)?;
+    }
     let stamp = deliberation.append(tx, caller, &submitted)?;
     if author.neglected(&submitted.authorship) {
         deliberation.append(tx, caller, &UnsignedPosition { agent_id: agent_id.clone() })?;

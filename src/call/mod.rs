@@ -4,6 +4,7 @@ mod caller;
 mod page;
 mod reply;
 mod summary;
+mod tab;
 
 use std::sync::Arc;
 
@@ -14,6 +15,7 @@ pub use caller::{AgentName, Caller, Guest, KeyId};
 pub use page::{Budget, Page, Window};
 pub use reply::Reply;
 pub use summary::Detail;
+pub use tab::Tab;
 
 use crate::app::App;
 use crate::error::{Error, Result};
@@ -38,11 +40,12 @@ pub struct Call {
     pub cancelled: CancellationToken,
     /// Where a long call says how far it is, if the caller listens.
     pub progress: Option<mpsc::UnboundedSender<String>>,
+    pub tab: Arc<Tab>,
 }
 
 impl Call {
     pub fn new(app: &Arc<App>, caller: Caller) -> Self {
-        Self { app: app.clone(), caller, cancelled: CancellationToken::new(), progress: None }
+        Self { app: app.clone(), caller, cancelled: CancellationToken::new(), progress: None, tab: Arc::default() }
     }
 
     pub async fn read<T: Send + 'static>(

@@ -17,7 +17,7 @@ pub enum Admin {
         /// Whose it is: a name or an e-mail address
         #[arg(long, visible_alias = "label", value_name = "LABEL")]
         email: String,
-        /// Noted with the key; nothing is charged
+        /// Its first credits, which count under GEMOT_METERING
         #[arg(long, default_value_t = 0, value_name = "N")]
         credits: u32,
         /// The most model calls that it may cause in a day (UTC) [default: no limit]

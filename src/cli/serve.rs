@@ -128,6 +128,7 @@ async fn upkeep(app: Arc<App>) {
     while !app.stopping.is_cancelled() {
         assembly::job::resume_abandoned(&app).await;
         proposal::outcome::settle_overdue(&app).await;
+        crate::billing::upkeep(&app).await;
         tokio::time::sleep(UPKEEP_INTERVAL).await;
     }
 }

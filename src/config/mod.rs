@@ -47,6 +47,8 @@ pub struct Config {
     pub api_secret: Option<Secret>,
     /// Connect only to loopback and to URLs that the operator set.
     pub offline: bool,
+    /// Whether keys pay credits for what calls a model.
+    pub metering: bool,
     /// Blackboard writes a minute on one proposal; 0 is no limit.
     pub proposal_rate: u64,
     pub envelope_mode: EnvelopeMode,
@@ -80,6 +82,7 @@ impl Config {
         config.envelope_mode = EnvelopeMode::parse(config.variable("GEMOT_ENVELOPE_MODE"))?;
         config.issuers = Issuers::parse(config.variable("GEMOT_TRUSTED_ISSUERS"))?;
         config.offline = config.flag("GEMOT_OFFLINE");
+        config.metering = config.flag("GEMOT_METERING");
         config.proposal_rate = config.number("QUORUM_PROPOSAL_RATE")?.unwrap_or(120);
         config.rate = config.number("GEMOT_RATE_PER_MIN")?;
         Ok(config)

@@ -50,8 +50,7 @@ pub struct Challenge {
 
 /// One command, so that a run which the rules refuse leaves no dispute behind.
 pub async fn challenge(call: Call, Challenge { deliberation_id, agent_id, reason }: Challenge) -> Result<Reply> {
-    call.app.quotas.spend_analysis(call.caller.quota_name())?;
-    let order = job::Order::new(&call, None)?;
+    let order = analysis::order(&call, &deliberation_id, None).await?;
     let dispute = DisputeCrux { deliberation_id, agent_id, crux_claim: WHOLE_ANALYSIS.into(), correction: reason };
     let (lease, reply) = call
         .write(move |tx, caller| {

@@ -207,6 +207,7 @@ async fn ask(
     may_recall: bool,
 ) -> Result<(Vec<Value>, Reply)> {
     let Asking { call, tool, .. } = asking;
+    super::member::reserve(call, members, 1).await?;
     let request = Request::new(question.instructions()).say(&question.prompt);
     let answers = asking.each(members, |member| recall_or_ask(asking, member, &request, may_recall));
     let answers: Vec<Said> = call.unless_cancelled(async { Ok(answers.await) }).await?;

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::files::{Material, Omission};
 use super::programs::Program;
 use super::usage;
+use crate::billing;
 use crate::call::Call;
 use crate::llm::{Asker, Failure, Fault, Lane, Model, Request, Usage};
 
@@ -102,6 +103,14 @@ impl Member {
         }
     }
 
+    /// In credits, for one answer. Only the operator can seat a program.
+    fn price(&self, call: &Call) -> u64 {
+        match &self.seat {
+            Seat::Model(model) => billing::prices::of_model(&call.app, model),
+            Seat::Program(_) => 0,
+        }
+    }
+
     /// How many bytes a request to it may have.
     pub fn room(&self) -> usize {
         let whole = match &self.seat {
@@ -144,9 +153,15 @@ impl Member {
             }
         }
         said.elapsed = started.elapsed();
+        asking.call.tab.earn(if said.text.is_ok() { self.price(asking.call) } else { 0 });
         usage::note(asking.call, asking.tool, &said).await;
         said
     }
+}
+
+/// Sets aside the price of `answers` from each member. What is not answered goes back.
+pub async fn reserve(call: &Call, members: &[Member], answers: u64) -> crate::error::Result<()> {
+    billing::reserve(call, answers * members.iter().map(|member| member.price(call)).sum::<u64>()).await
 }
 
 impl Asking<'_> {

@@ -10,6 +10,7 @@ use crate::error::Error;
 fn status_of(code: &str) -> StatusCode {
     match code {
         "missing_api_key" | "invalid_api_key" => StatusCode::UNAUTHORIZED,
+        "insufficient_credits" => StatusCode::PAYMENT_REQUIRED,
         "rate_limited" => StatusCode::TOO_MANY_REQUESTS,
         "access_denied" | "forbidden_host" | "forbidden_origin" => StatusCode::FORBIDDEN,
         "method_not_allowed" => StatusCode::METHOD_NOT_ALLOWED,

@@ -2,6 +2,7 @@
 
 mod a2a;
 pub mod auth;
+mod balance;
 mod discovery;
 mod envelope;
 mod events;
@@ -112,7 +113,9 @@ impl Listening {
 }
 
 fn router(site: Arc<Site>) -> Router {
-    let guarded = Router::new()
+    let metered =
+        if site.app.config.metering { Router::new().route("/balance", get(balance::get)) } else { Router::new() };
+    let guarded = metered
         .route("/", post(rpc::post))
         .route("/mcp", post(rpc::post).get(sse::open_for_old_clients))
         .route("/mcp/sse", post(rpc::post).get(sse::open))

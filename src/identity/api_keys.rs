@@ -3,6 +3,7 @@
 use rusqlite::Connection;
 use serde::Serialize;
 
+use crate::billing::ledger::BALANCE;
 use crate::call::KeyId;
 use crate::error::{Error, Result};
 use crate::llm::ledger;
@@ -48,8 +49,10 @@ pub fn create(tx: &Tx, label: &str, credits: u64, daily_model_calls: Option<u32>
 }
 
 pub fn list(db: &Connection) -> Result<Vec<ApiKey>> {
-    let sql = "SELECT key_id, label, credits, daily_calls, created_at, revoked_at
-               FROM api_keys LEFT JOIN model_allowances USING (key_id) ORDER BY created_at";
+    let sql = &format!(
+        "SELECT key_id, label, {BALANCE}, daily_calls, created_at, revoked_at
+               FROM api_keys k LEFT JOIN model_allowances USING (key_id) ORDER BY created_at"
+    );
     db.all(sql, [], |row| {
         let (key_id, label, credits, daily_model_calls, created_at, revoked_at) = row.try_into()?;
         Ok(ApiKey { key_id, label, credits, daily_model_calls, created_at, revoked_at })

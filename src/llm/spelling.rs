@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-const NUMBERS: [&str; 14] = [
+const NUMBERS: [&str; 18] = [
     "version",
     "maxFanout",
     "timeout",
@@ -17,6 +17,10 @@ const NUMBERS: [&str; 14] = [
     "maxRecords",
     "maxAgeDays",
     "maxFiles",
+    "credits",
+    "sonnet",
+    "opus",
+    "haiku",
 ];
 
 /// `"3"` and `3.0` become 3, and names lose stray spaces. What is still wrong is left for its reader to refuse.

@@ -65,7 +65,7 @@ pub async fn propose(call: Call, args: Propose) -> Result<Reply> {
     let question = drafting::question(&deliberation);
     let reply = match call.asker(args.model.as_ref(), Some(deliberation.subject()))? {
         Some(asker) => {
-            call.app.quotas.spend_analysis(call.caller.quota_name())?;
+            crate::billing::reserve_for(&call, &asker.model).await?;
             call.unless_cancelled(search(&call, &asker, &question, &findings, &options)).await?
         }
         None => {

@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 use super::experts::Expert;
 use super::sitting::Sitting;
 use super::{MAX_EXPERTS, by_caller, conclude};
+use crate::assembly::analysis;
 use crate::assembly::compromise::evidence;
 use crate::assembly::drafting::{self, CALLER_ROOM, Extract};
 use crate::assembly::events::Submitted;
@@ -53,7 +54,8 @@ pub async fn follow_up(call: Call, FollowUp { deliberation_id: id, model }: Foll
     };
     require_plain_rules(&deliberation)?;
     let order = job::Order::new(&call, model.as_ref())?;
-    call.app.quotas.spend_analysis(call.caller.quota_name())?;
+    analysis::rehearse(&call, &id).await?;
+    crate::billing::reserve_for(&call, &asker.model).await?;
 
     let sitting = Sitting { asker: &asker, question: &question, experts: &experts };
     let (mut requests, mut notes) = (Vec::new(), Vec::new());

@@ -78,7 +78,7 @@ pub async fn convene(call: Call, mut args: Convene) -> Result<Reply> {
     // Whatever would refuse the deliberation must do so before the model is paid.
     let name = subject.clone();
     created.sharing = call.read(move |db, caller| identity::sharing(db, caller, &name, args.visibility, None)).await?;
-    call.app.quotas.spend_analysis(call.caller.quota_name())?;
+    crate::billing::reserve_for(&call, &asker.model).await?;
 
     let sitting = Sitting { asker: &asker, question: &created.topic, experts: &experts };
     let review = async {

@@ -36,6 +36,13 @@ pub struct Terms {
     pub earlier: Vec<Value>,
 }
 
+impl Terms {
+    /// The most that one member can be asked for.
+    pub fn most_answers(&self) -> u64 {
+        u64::from(self.rounds) + u64::from(self.review.is_some()) + u64::from(self.fallacies)
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Seat {
     pub key: String,

@@ -65,6 +65,12 @@ pub async fn consensus(call: Call, given: Consensus) -> Result<Reply> {
     let (mut ending, rounds) = match &arbiter {
         _ if synthesize => {
             let advisers = if peers.len() < 2 { &panel.members } else { &peers };
+            crate::council::member::reserve(
+                &call,
+                &[&advisers[..], arbiter.as_slice(), arbiter.as_slice()].concat(),
+                1,
+            )
+            .await?;
             let work = synthesis::run(asking, advisers, arbiter.as_ref(), &question, &mut settings);
             call.unless_cancelled(async { Ok(work.await) }).await?
         }
@@ -78,6 +84,9 @@ pub async fn consensus(call: Call, given: Consensus) -> Result<Reply> {
             if peers.is_empty() {
                 panel.require(2)?;
             }
+            // The arbiter speaks three times in a round.
+            let voices = [peers.clone(), vec![arbiter.clone(); 3]].concat();
+            crate::council::member::reserve(&call, &voices, max_rounds.unwrap_or(settings.max_rounds).into()).await?;
             if peers.iter().any(|peer| peer.model() == arbiter.model()) {
                 settings.warnings.push(format!("the arbiter's model, {}, also sits as a peer", arbiter.model()));
             }

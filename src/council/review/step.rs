@@ -142,6 +142,7 @@ async fn dispatch(call: &Call, id: String, cwd: Option<&str>) -> Result<Reply> {
     let material = Material::gather(call, cwd, &[]).await?;
     let panel = Panel::seat(call, Purpose::Reviewing, expert)?;
     panel.require(1)?;
+    crate::council::member::reserve(call, &panel.members, 1).await?;
     let asking = Asking { call, tool: TOOL, material: &material, effort: None };
     let hearing = peers::hear(asking, &panel.members, expert.map_or("", Expert::persona), &asked);
     let hearing = call.unless_cancelled(async { Ok(hearing.await) }).await?;

@@ -1,0 +1,57 @@
+//! The one gate for paid actions, on every transport.
+
+use super::holds::{self, Payer};
+use super::prices;
+use crate::call::{Call, Caller, Reply};
+use crate::error::Result;
+use crate::llm::Model;
+
+/// Whether this caller pays. The operator never does.
+pub fn is_due(call: &Call) -> bool {
+    call.app.config.metering && !call.caller.is_operator()
+}
+
+/// Sets aside the most that this call can cost. Call it once, when the request is known to be sound.
+pub async fn reserve(call: &Call, credits: u64) -> Result<()> {
+    if !is_due(call) || credits == 0 {
+        return Ok(());
+    }
+    let by_address = |caller: &Caller| Payer::Address(caller.quota_name().unwrap_or_default());
+    let payer = call.caller.paying_key().map_or_else(|| by_address(&call.caller), Payer::Key);
+    let hold = call.write(move |tx, _| holds::open(tx, &payer, credits)).await?;
+    call.tab.open(hold);
+    Ok(())
+}
+
+/// For an action that costs one price of its model, however many calls it makes.
+pub async fn reserve_for(call: &Call, model: &Model) -> Result<()> {
+    call.app.quotas.spend_analysis(call.caller.quota_name())?;
+    call.tab.earn(u64::MAX);
+    reserve(call, prices::of_model(&call.app, model)).await
+}
+
+/// Runs an action, and then keeps what it earned of its hold. A failed one earns nothing.
+pub async fn metered(call: &Call, action: impl Future<Output = Result<Reply>>) -> Result<Reply> {
+    if !is_due(call) {
+        return action.await;
+    }
+    let outcome = tokio::select! {
+        outcome = action => outcome,
+        never = keep_hold(call) => never,
+    };
+    if let Some(hold) = call.tab.hold() {
+        let earned = if outcome.is_ok() { call.tab.earned() } else { 0 };
+        // If this cannot be written, the hold runs out and all of it goes back.
+        drop(call.write(move |tx, _| holds::end_call(tx, &hold, earned)).await);
+    }
+    outcome
+}
+
+async fn keep_hold(call: &Call) -> Result<Reply> {
+    loop {
+        tokio::time::sleep(holds::RENEWAL).await;
+        if let Some(hold) = call.tab.hold() {
+            drop(call.write(move |tx, _| holds::renew(tx, &hold)).await);
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! Credits that are set aside for work under way. Ending a hold deletes its row, so it ends once.
+
+use std::time::Duration;
+
+use super::ledger;
+use crate::app::App;
+use crate::error::{Error, Result};
+use crate::store::{Sql, SubjectId, Tx};
+use crate::time::Timestamp;
+
+pub const RENEWAL: Duration = Duration::from_secs(2);
+const LIFE: Duration = Duration::from_secs(10);
+const DAY: Duration = Duration::from_hours(24);
+const FREE_CALLS_A_DAY: u64 = 20;
+pub const QUOTA_USED: &str = "quota_exceeded";
+
+/// Its call or its process is gone, or its job ended with no result.
+const ABANDONED: &str = "iif(job IS NULL, until < ?, job NOT IN (SELECT subject FROM jobs WHERE failure IS NULL))";
+
+pub enum Payer {
+    Key(String),
+    /// An anonymous caller, within its daily quota.
+    Address(String),
+}
+
+pub fn open(tx: &Tx, payer: &Payer, credits: u64) -> Result<String> {
+    sweep(tx)?;
+    let hold = uuid::Uuid::new_v4().to_string();
+    let key_id = match payer {
+        Payer::Key(key_id) => ledger::debit(tx, key_id, credits, "reserve", &hold).map(|()| Some(key_id))?,
+        Payer::Address(address) => take_free_call(tx, address, &hold).map(|()| None)?,
+    };
+    tx.run("INSERT INTO holds VALUES (?, ?, ?, NULL, NULL, ?)", (&hold, credits, key_id, tx.now() + LIFE))?;
+    Ok(hold)
+}
+
+fn take_free_call(tx: &Tx, address: &str, hold: &str) -> Result<()> {
+    tx.run("DELETE FROM free_calls WHERE at + ? < ?", (DAY.as_millis() as i64, tx.now()))?;
+    if tx.value::<u64>("SELECT count(*) FROM free_calls WHERE address = ?", [address])? >= FREE_CALLS_A_DAY {
+        let message = format!("this address has had its {FREE_CALLS_A_DAY} free calls to a model in 24 hours");
+        return Err(Error::new(QUOTA_USED, message, "Wait, use an API key, or pass `model: \"none\"`."));
+    }
+    tx.run("INSERT INTO free_calls VALUES (?, ?, ?)", (hold, address, tx.now())).map(drop)
+}
+
+pub fn renew(tx: &Tx, hold: &str) -> Result<()> {
+    tx.run("UPDATE holds SET until = ? WHERE hold = ?", (tx.now() + LIFE, hold)).map(drop)
+}
+
+/// Call it before the job is stored, which could otherwise pass for the job of an older hold.
+pub fn pass_to_job(tx: &Tx, hold: Option<&str>, subject: SubjectId) -> Result<()> {
+    sweep(tx)?;
+    tx.run("UPDATE holds SET job = ? WHERE hold = ?", (subject, hold)).map(drop)
+}
+
+/// Ends a hold that no job has taken over: up to `earned` is kept, and the rest goes back.
+pub fn end_call(tx: &Tx, hold: &str, earned: u64) -> Result<()> {
+    if tx.exists("SELECT 1 FROM holds WHERE hold = ? AND job IS NULL", [hold])? {
+        end(tx, hold, earned)
+    } else {
+        Ok(())
+    }
+}
+
+/// Part of committing the job's result.
+pub fn end_job(tx: &Tx, subject: SubjectId, delivered: bool) -> Result<()> {
+    let hold: Option<String> = tx.lookup("SELECT hold FROM holds WHERE job = ?", [subject])?;
+    hold.map_or(Ok(()), |hold| end(tx, &hold, if delivered { u64::MAX } else { 0 }))
+}
+
+fn end(tx: &Tx, hold: &str, earned: u64) -> Result<()> {
+    let sql = "DELETE FROM holds WHERE hold = ? RETURNING credits, key_id";
+    let Some((credits, key_id)): Option<(u64, Option<String>)> = tx.first(sql, [hold], |row| row.try_into())? else {
+        return Ok(());
+    };
+    match (credits.saturating_sub(earned), key_id) {
+        (0, _) => Ok(()),
+        (unused, Some(key_id)) => ledger::credit(tx, &key_id, unused, "refund", hold).map(drop),
+        (_, None) => tx.run("DELETE FROM free_calls WHERE hold = ?", [hold]).map(drop),
+    }
+}
+
+fn sweep(tx: &Tx) -> Result<()> {
+    let holds: Vec<String> =
+        tx.all(&format!("SELECT hold FROM holds WHERE {ABANDONED}"), [tx.now()], |row| row.get(0))?;
+    holds.iter().try_for_each(|hold| end(tx, hold, 0))
+}
+
+/// Refunds what was abandoned. It looks first, so that an idle process need not take the write lock.
+pub async fn tidy(app: &App) -> Result<()> {
+    let any =
+        app.store.read(|db| db.exists(&format!("SELECT 1 FROM holds WHERE {ABANDONED}"), [Timestamp::now()])).await?;
+    if any { app.store.write(sweep).await } else { Ok(()) }
+}

@@ -1,0 +1,32 @@
+//! Keys' credits: whole numbers, in a table that is only ever added to.
+
+use rusqlite::Connection;
+
+use crate::error::{Error, Result};
+use crate::store::{Sql, Tx};
+
+pub const INSUFFICIENT: &str = "insufficient_credits";
+
+/// The balance of the row `api_keys k`.
+pub const BALANCE: &str =
+    "coalesce((SELECT balance FROM credit_entries e WHERE e.key_id = k.key_id ORDER BY id DESC LIMIT 1), k.credits)";
+
+pub fn balance(db: &Connection, key_id: &str) -> Result<u64> {
+    db.value(&format!("SELECT {BALANCE} FROM api_keys k WHERE key_id = ?"), [key_id])
+}
+
+/// Adds credits, unless that was done before for this `reason` and `reference`. Says whether it did.
+pub fn credit(tx: &Tx, key_id: &str, credits: u64, reason: &str, reference: &str) -> Result<bool> {
+    let row = (key_id, tx.now(), credits, balance(tx, key_id)? + credits, reason, reference);
+    Ok(tx.run("INSERT INTO credit_entries VALUES (NULL, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", row)? == 1)
+}
+
+pub fn debit(tx: &Tx, key_id: &str, credits: u64, reason: &str, reference: &str) -> Result<()> {
+    let held = balance(tx, key_id)?;
+    let left = held.checked_sub(credits).ok_or_else(|| {
+        let message = format!("insufficient credits: this needs {credits}, and the key has {held}");
+        Error::new(INSUFFICIENT, message, "Buy more with `account buy_credits` or at /pricing, or ask the operator.")
+    })?;
+    let sql = "INSERT INTO credit_entries VALUES (NULL, ?, ?, -?, ?, ?, ?)";
+    tx.run(sql, (key_id, tx.now(), credits, left, reason, reference)).map(drop)
+}

@@ -1,0 +1,29 @@
+//! What one call has set aside, and what it has earned of that.
+
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
+#[derive(Default)]
+pub struct Tab {
+    hold: OnceLock<String>,
+    earned: AtomicU64,
+}
+
+impl Tab {
+    /// A second hold would not be renewed, and so would be refunded.
+    pub fn open(&self, hold: String) {
+        self.hold.get_or_init(|| hold);
+    }
+
+    pub fn hold(&self) -> Option<String> {
+        self.hold.get().cloned()
+    }
+
+    pub fn earn(&self, credits: u64) {
+        self.earned.update(Relaxed, Relaxed, |earned| earned.saturating_add(credits));
+    }
+
+    pub fn earned(&self) -> u64 {
+        self.earned.load(Relaxed)
+    }
+}
