@@ -165,6 +165,8 @@ fn rows() -> Vec<Row> {
         ("GET /receipts/$SESSION", none(), ["yyy----"; 2]),
         ("GET /export?deliberation_id=$D", none(), ["yyyyydd", "yyyy-dd"]),
         ("GET /events?deliberation_id=$D", none(), READ),
+        // Metering is off here; `metering.rs` tries it on.
+        ("GET /balance", none(), ["-------"; 2]),
         ("GET /metrics", none(), ["yyddddd"; 2]),
         ("GET /checkpoint", none(), ALWAYS),
         ("GET /deliberations/$D", none(), READ),
@@ -268,7 +270,7 @@ impl Team {
             [&response["structuredContent"]["error"]["code"], &response["error"]["data"]["code"], &response["code"]];
         let letter = match codes.into_iter().find_map(Value::as_str).unwrap_or_default() {
             "access_denied" => 'd',
-            code if code.ends_with("_not_found") && code != "delegation_not_found" => '-',
+            code if code.ends_with("not_found") && code != "delegation_not_found" => '-',
             code if code.is_empty() || PAST_THE_GATE.contains(&code) => 'y',
             code => panic!("{} as {caller} ended in {code}: {response}", row.method),
         };

@@ -22,6 +22,7 @@ mod harness;
 mod http;
 mod llama;
 mod manual;
+mod metering;
 mod model_setup;
 mod motions;
 mod pages;

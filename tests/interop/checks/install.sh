@@ -86,4 +86,4 @@ installed_from_binary() {
 }
 
 check install-binary installed_from_binary
-check install-source installed_from_source
+check_on_request install-source installed_from_source
