@@ -28,6 +28,8 @@ const PING_EVERY: Duration = Duration::from_secs(15);
 const GUEST_TIME: Duration = Duration::from_secs(300);
 
 static STREAMS: Semaphore = Semaphore::const_new(MAX_STREAMS);
+/// Guests and anonymous callers together, so that they cannot shut out those with keys.
+static STRANGERS_STREAMS: Semaphore = Semaphore::const_new(MAX_STREAMS / 2);
 
 #[derive(Deserialize)]
 pub struct Wanted {
@@ -57,7 +59,7 @@ struct Watch {
     app: Arc<App>,
     follower: Follower,
     ends: Option<Instant>,
-    _place: SemaphorePermit<'static>,
+    _place: (Option<SemaphorePermit<'static>>, SemaphorePermit<'static>),
 }
 
 pub async fn get(
@@ -65,9 +67,18 @@ pub async fn get(
     Extension(caller): Extension<Caller>,
     Query(wanted): Query<Wanted>,
 ) -> Result<Sse<impl Stream<Item = Result<Event, Infallible>>>> {
-    let _place = STREAMS.try_acquire().map_err(|_| {
-        Error::new("overloaded", format!("over the limit of {MAX_STREAMS} event streams"), "Try again shortly.")
-    })?;
+    let full = |_| {
+        Error::new(
+            "overloaded",
+            format!("over the limit of {MAX_STREAMS} event streams, of which half need a key"),
+            "Try again shortly.",
+        )
+    };
+    let is_stranger = matches!(caller, Caller::Guest(_) | Caller::Anonymous(_));
+    let _place = (
+        is_stranger.then(|| STRANGERS_STREAMS.try_acquire()).transpose().map_err(full)?,
+        STREAMS.try_acquire().map_err(full)?,
+    );
     let only = wanted.subject.or(wanted.deliberation_id.map(|id| format!("deliberation/{id}")));
     let ends = matches!(caller, Caller::Guest(_)).then(|| Instant::now() + GUEST_TIME);
     let follower = site.app.store.read(move |db| Follower::start(db, caller, only)).await?;

@@ -174,3 +174,20 @@ fn completions_know_the_commands() {
     }
     assert_eq!(home.run(&["completions", "dos"]).code, 2);
 }
+
+#[cfg(unix)]
+#[test]
+fn a_dangling_link_and_a_read_only_file_are_left_alone_and_line_endings_are_kept() {
+    use std::os::unix::fs::PermissionsExt;
+    let home = Home::new();
+    let file = home.write(".codex/config.toml", "model = \"x\"\r\n");
+    let refused = || home.run(&["setup", "codex", "--json"]).error()["code"] == "cannot_edit";
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o444)).unwrap();
+    assert!(refused());
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o644)).unwrap();
+    home.run(&["setup", "codex"]).succeeds();
+    assert!(!std::fs::read_to_string(&file).unwrap().replace("\r\n", "").contains('\n'));
+    std::fs::remove_file(&file).unwrap();
+    std::os::unix::fs::symlink(home.file("missing.toml"), &file).unwrap();
+    assert!(refused() && std::path::Path::new(&file).is_symlink());
+}

@@ -55,13 +55,15 @@ fn events_come_from_other_processes_and_show_nothing_that_is_withheld() {
 #[test]
 fn streams_are_limited_and_the_secret_is_not_taken_in_a_url() {
     let home = Home::new().with("GEMOT_API_SECRET", "secret");
-    let server = home.http(&[]);
+    let server = home.http(&["--public"]);
+    let strangers: Vec<_> = (0..50).map(|_| follow(&server, "")).collect();
+    assert_eq!(server.get("/events").send().unwrap().status(), 503);
     assert_eq!(server.get("/events?token=secret").send().unwrap().status(), 401);
     let admin = server.with_token("secret");
-    let streams: Vec<_> = (0..100).map(|_| follow(&admin, "")).collect();
+    let streams: Vec<_> = (0..50).map(|_| follow(&admin, "")).collect();
     assert_eq!(admin.get("/events").send().unwrap().status(), 503);
     admin.call("admin", json!({"action": "whoami"}));
-    drop(streams);
+    drop((strangers, streams));
 }
 
 #[test]

@@ -95,7 +95,8 @@ fn edit_toml(text: &str, key: &str, change: impl FnOnce(&mut Table) -> Option<()
     headless.set_implicit(true);
     let servers = document.entry(key).or_insert(Item::Table(headless)).as_table_mut();
     servers.and_then(change).ok_or_else(|| format!("its `{key}` is not a section of servers"))?;
-    Ok(document.to_string())
+    let edited = document.to_string();
+    Ok(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
 }
 
 /// Knows only the types that an entry of ours has.

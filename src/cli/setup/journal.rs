@@ -96,6 +96,12 @@ impl Journal {
             (Some(found), Some(trace)) if trace.wrote(found) => format.remove(old).map_err(refuse)?,
             _ => return Ok(Change::Keep),
         };
+        if path.is_symlink() && !path.exists() {
+            return Err(refuse("it is a link to a file that is not there".into()));
+        }
+        if path.metadata().is_ok_and(|file| file.permissions().readonly()) {
+            return Err(refuse("it is read-only".into()));
+        }
         let new = format.put(old, &content).map_err(refuse)?;
         let versions = trace.into_iter().flat_map(|trace| trace.versions.clone()).chain([content]).collect();
         self.files.insert(path, Trace { format, before, after: digest(&new), versions });
