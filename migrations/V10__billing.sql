@@ -29,3 +29,21 @@ CREATE TABLE free_calls (
     at      INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX free_calls_by_address ON free_calls (address);
+
+-- One row for each transfer that was sent for settlement and not plainly refused.
+CREATE TABLE x402_payments (
+    -- `network/asset/from/nonce`, in lower case.
+    transfer TEXT PRIMARY KEY,
+    payer    TEXT NOT NULL,
+    key_id   TEXT NOT NULL,
+    credits  INTEGER NOT NULL,
+    cents    INTEGER NOT NULL,
+    at       INTEGER NOT NULL,
+    state    TEXT NOT NULL CHECK (state IN ('open', 'settled', 'unknown')),
+    -- While it is open: what to send to `/settle`, and when any process may send it again.
+    request  TEXT,
+    retry_at INTEGER,
+    chain_transaction TEXT
+) STRICT;
+CREATE INDEX x402_payments_by_payer ON x402_payments (payer, at);
+CREATE INDEX x402_payments_open ON x402_payments (retry_at) WHERE retry_at IS NOT NULL;

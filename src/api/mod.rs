@@ -3,6 +3,7 @@
 //! An action's argument struct is the single source of its schema, its checks and its line in the
 //! tool's description.
 
+mod account;
 mod analyze;
 mod arguments;
 mod assembly;
@@ -22,6 +23,7 @@ use serde_json::Value;
 pub use tool::{Effect, Tool};
 
 use crate::call::{Call, Reply};
+use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::text::{nearest, quoted};
 
@@ -37,7 +39,7 @@ struct Set {
 
 static SETS: LazyLock<Vec<Set>> = LazyLock::new(|| {
     vec![
-        Set { name: "assembly", tools: assembly::tools() },
+        Set { name: "assembly", tools: assembly::tools().into_iter().chain([account::tool()]).collect() },
         Set { name: "proposals", tools: proposals::tools() },
         Set { name: "council", tools: council::tools() },
         Set { name: SHORTCUTS, tools: council::shortcuts() },
@@ -75,6 +77,11 @@ impl Toolbox {
         Ok(Self(SETS.iter().flat_map(|set| set.tools.iter().filter(|tool| chosen(set, tool))).collect()))
     }
 
+    /// Without the tools that these settings leave out.
+    pub fn under(&self, config: &Config) -> Self {
+        Self(self.0.iter().copied().filter(|tool| config.metering || tool.name != account::TOOL).collect())
+    }
+
     pub fn tools(&self) -> &[&'static Tool] {
         &self.0
     }
@@ -91,11 +98,12 @@ impl Toolbox {
                 "Send them as one JSON object.",
             ));
         };
-        match self.0.iter().find(|tool| tool.name == name) {
+        let offered = self.under(&call.app.config);
+        match offered.0.iter().find(|tool| tool.name == name) {
             Some(tool) => crate::billing::metered(&call, tool.call(call.clone(), arguments)).await,
             None => {
-                let guess = nearest(name, self.names()).unwrap_or_default();
-                let remedy = format!("Did you mean `{guess}`? The tools are: {}.", self.names().join(", "));
+                let guess = nearest(name, offered.names()).unwrap_or_default();
+                let remedy = format!("Did you mean `{guess}`? The tools are: {}.", offered.names().join(", "));
                 Err(Error::new(UNKNOWN_TOOL, format!("unknown tool {}", quoted(name)), remedy))
             }
         }

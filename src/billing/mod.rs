@@ -9,6 +9,7 @@ pub mod holds;
 pub mod ledger;
 pub mod prices;
 pub mod stripe;
+pub mod x402;
 
 use std::sync::Arc;
 
@@ -18,6 +19,9 @@ use crate::app::App;
 
 /// The work that no call asks for.
 pub async fn upkeep(app: &Arc<App>) {
+    if let Err(error) = x402::reconcile(app).await {
+        tracing::debug!("cannot reconcile x402 payments: {}", error.message);
+    }
     if let Err(error) = holds::tidy(app).await {
         tracing::debug!("cannot refund: {}", error.message);
     }

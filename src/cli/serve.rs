@@ -83,7 +83,8 @@ impl Shared {
     async fn serve(self, globals: &Globals, address: Option<&str>, terminal: Terminal) -> Result<()> {
         let config = Config { public: self.options.public, allowed_folders: self.allow_dir, ..globals.config()? };
         let app = App::open(config, Purpose::Use)?;
-        let toolbox = Arc::new(self.tools.unwrap_or_else(Toolbox::usual));
+        let toolbox = Arc::new(self.tools.unwrap_or_else(Toolbox::usual).under(&app.config));
+        crate::billing::x402::check_settings(&app.config)?;
         stop_on_signal(&app).map_err(Error::internal)?;
         let mut web = None;
         if let Some(address) = address {

@@ -126,7 +126,9 @@ impl ServerHandler for Server {
         let Visitor { caller, streams } = self.visitor(&context)?;
         let token = context.meta.get_progress_token().filter(|_| streams);
         let (progress, mut reports) = mpsc::unbounded_channel();
-        let call = Call { cancelled: context.ct.clone(), progress: Some(progress), ..Call::new(&self.app, caller) };
+        let meta = json!(context.meta);
+        let call =
+            Call { cancelled: context.ct.clone(), progress: Some(progress), meta, ..Call::new(&self.app, caller) };
         let mut work =
             std::pin::pin!(self.toolbox.call(call, &request.name, request.arguments.unwrap_or_default().into()));
         let mut step = 0.0;
@@ -156,11 +158,15 @@ fn result(outcome: Result<Reply>) -> Result<CallToolResult, ErrorData> {
     match outcome {
         Ok(reply) => {
             let mut result = CallToolResult::success(vec![ContentBlock::text(reply.text())]);
+            result.meta = (!reply.meta.is_empty()).then(|| rmcp::model::MetaObject(reply.meta.clone()));
             result.structured_content = Some(reply.into_value());
             Ok(result)
         }
         Err(error) if error.code == UNKNOWN_TOOL => {
             Err(ErrorData::invalid_params(error.message.clone(), Some(json!(error))))
+        }
+        Err(error) if error.code == crate::billing::x402::REFUSED => {
+            Ok(CallToolResult::structured_error(json!(error.as_text)))
         }
         Err(error) => {
             let mut result = CallToolResult::structured_error(json!({"error": error}));

@@ -33,6 +33,7 @@ const NOT_REPLAYED: &[&str] = &[
     "model_usage",
     "model_allowances",
     "credit_entries",
+    "x402_payments",
     "holds",
     "free_calls",
     "council_sessions",

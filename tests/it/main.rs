@@ -41,3 +41,4 @@ mod telemetry;
 mod trust;
 mod watching;
 mod words;
+mod x402;

@@ -62,22 +62,22 @@ install_conda() {
     micromamba create --quiet --yes --prefix "$1" --channel conda-forge "$2"
 }
 
-# need_node FOLDER: fills FOLDER with the scripts of node/ and their packages, and puts Node 22 or later on PATH.
+# need_node FOLDER [SOURCE]: fills FOLDER with the scripts and packages of SOURCE (or node/), and puts Node 22+ on PATH.
 # The scripts are copied because Node looks for packages only beside and above a script.
 need_node() {
-    local major packages
+    local major packages source=$INTEROP/${2:-node}
     major=$(node --print 'parseInt(process.versions.node)' 2>/dev/null || echo 0)
     # The conformance suite crashes on Node 20.
     ((major >= 22)) || need_conda nodejs=22
-    packages=$CACHE/node-$(cat "$INTEROP"/node/package{,-lock}.json | digest)
-    install_once "$packages" install_node_packages
-    cp "$INTEROP"/node/*.mjs "$INTEROP/node/tsconfig.json" "$1"
+    packages=$CACHE/node-$(cat "$source"/package{,-lock}.json | digest)
+    install_once "$packages" install_node_packages "$source"
+    cp "$source"/*.mjs "$source/tsconfig.json" "$1"
     ln -sfn "$packages/node_modules" "$1/node_modules"
 }
 
 install_node_packages() {
     need_commands npm
     mkdir "$1"
-    cp "$INTEROP"/node/package{,-lock}.json "$1"
+    cp "$2"/package{,-lock}.json "$1"
     (cd "$1" && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier --loglevel error)
 }

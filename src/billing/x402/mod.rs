@@ -1,0 +1,109 @@
+//! Credits for USDC, through an x402 facilitator. `docs/x402.md` is its manual.
+
+mod facilitator;
+mod offer;
+mod payment;
+mod settlement;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+pub use settlement::reconcile;
+
+use self::facilitator::Outcome;
+use self::offer::{Offer, Seller, Version};
+use self::payment::Payment;
+use self::settlement::Standing;
+use super::ledger;
+use super::prices::{PACKS, Pack};
+use crate::call::{Call, Caller, Reply};
+use crate::config::Config;
+use crate::error::{Error, Result};
+use crate::text::quoted;
+use crate::time::Timestamp;
+
+/// The `as_text` of this error is x402's own form of it: the challenge, with the reason.
+pub const REFUSED: &str = "payment_refused";
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Purchase {
+    pack: Option<String>,
+    payment_credential: Option<String>,
+}
+
+pub fn check_settings(config: &Config) -> Result<()> {
+    Seller::of(config).map(drop)
+}
+
+pub async fn buy(call: Call, purchase: Purchase) -> Result<Reply> {
+    let Caller::Key(key_id) = &call.caller else {
+        return Err(Error::denied("credits belong to an API key", "Call with the key that is to have them."));
+    };
+    let seller = Seller::of(&call.app.config)?.ok_or_else(|| {
+        Error::new("not_configured", "this server takes no x402 payments", "Ask its operator for credits.")
+    })?;
+    let offer = Offer { seller, pack: pack(purchase.pack.as_deref())? };
+    let sent = match (purchase.payment_credential, call.meta.get("x402/payment")) {
+        (Some(credential), _) => payment::decode(&credential),
+        (None, Some(sent)) => sent.clone(),
+        (None, None) => return ask_for_payment(&offer),
+    };
+    let payment = Payment::read(&sent, &offer, Timestamp::now())
+        .map_err(|reason| offer.refusal(Version::of(&sent).unwrap_or(Version::Two), reason))?;
+    take(&call, key_id.to_string(), &offer, payment).await
+}
+
+fn pack(name: Option<&str>) -> Result<Pack> {
+    let Some(name) = name else { return Ok(PACKS[0]) };
+    Pack::named(name).ok_or_else(|| {
+        let remedy = format!("Choose from: {}.", PACKS.map(|pack| pack.name).join(", "));
+        Error::invalid("pack", format!("there is no pack {}", quoted(name)), remedy)
+    })
+}
+
+fn ask_for_payment(offer: &Offer) -> Result<Reply> {
+    let challenge = |version| offer.challenge(version, "payment_required");
+    Reply::object(json!({
+        "status": "payment_required",
+        "code": 402,
+        "message": "Sign the payment, and call again with the same pack and payment_credential.",
+        "challenge": {"x402": challenge(Version::Two), "x402_v1": challenge(Version::One)},
+    }))
+}
+
+async fn take(call: &Call, key_id: String, offer: &Offer, payment: Payment) -> Result<Reply> {
+    let (pack, facilitator) = (offer.pack, offer.seller.facilitator.clone());
+    let unless_new = |standing| match standing {
+        Standing::New => Ok(()),
+        Standing::Pending => Err(pending()),
+        Standing::Used => Err(offer.refusal(payment.version, "invalid_exact_evm_nonce_already_used")),
+    };
+    let (transfer, key) = (payment.transfer.clone(), key_id.clone());
+    unless_new(call.read(move |db, _| settlement::standing(db, &transfer, &key)).await?)?;
+    // Before the claim, so that a forgery cannot take the nonce or the allowance of a real signer.
+    if let Some(reason) = facilitator.objection(&payment.request).await? {
+        return Err(offer.refusal(payment.version, &reason));
+    }
+    let (claimed, key) = (payment.clone(), key_id.clone());
+    unless_new(call.write(move |tx, _| settlement::claim(tx, &claimed, &key, pack)).await?)?;
+
+    // A task of its own hears the answer even if the caller leaves.
+    let settling = settlement::settle(call.app.clone(), facilitator, payment.transfer, payment.request, false);
+    match call.app.jobs.spawn(settling).await? {
+        Outcome::Settled(receipt) => {
+            let balance = call.read(move |db, _| ledger::balance(db, &key_id)).await?;
+            let mut reply = Reply::object(json!({"Pack": pack.name, "Credits": pack.credits, "NewBalance": balance}))?;
+            reply.meta.insert("x402/payment-response".into(), receipt);
+            Ok(reply)
+        }
+        Outcome::Refused(reason) => Err(offer.refusal(payment.version, &reason)),
+        Outcome::Open(_) => Err(pending()),
+    }
+}
+
+/// It carries no challenge, which a client would answer by paying again.
+fn pending() -> Error {
+    let remedy = "Do not pay again: the credits are added when it settles.";
+    Error::new("settlement_pending", "the payment has not settled yet", remedy)
+}
