@@ -42,3 +42,4 @@ mod telemetry;
 mod trust;
 mod watching;
 mod words;
+mod x402;
