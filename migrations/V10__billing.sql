@@ -29,3 +29,15 @@ CREATE TABLE free_calls (
     at      INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX free_calls_by_address ON free_calls (address);
+
+-- Each MPP challenge that was presented for payment. `intent` is Stripe's id, once it is known to be paid.
+CREATE TABLE call_payments (
+    challenge  TEXT PRIMARY KEY,
+    at         INTEGER NOT NULL,
+    cents      INTEGER NOT NULL,
+    intent     TEXT UNIQUE,
+    -- The cents that go back, and when to send them next. `refund_due` is null once Stripe has answered.
+    refund     INTEGER NOT NULL DEFAULT 0,
+    refund_due INTEGER
+) STRICT;
+CREATE INDEX call_payments_to_refund ON call_payments (refund_due) WHERE refund_due IS NOT NULL;

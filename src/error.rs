@@ -19,11 +19,24 @@ pub struct Error {
     /// The text block, where clients of a replaced system expect a form of their own.
     #[serde(skip)]
     pub as_text: Option<Box<serde_json::Value>>,
+    /// A JSON-RPC code and its data, where MCP must answer with a protocol error.
+    #[serde(skip)]
+    pub as_rpc: Option<Box<(i32, serde_json::Value)>>,
 }
 
 impl Error {
     pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<String>, remediation: impl Into<String>) -> Self {
-        Self { code: code.into(), message: message.into(), remediation: remediation.into(), as_text: None }
+        Self {
+            code: code.into(),
+            message: message.into(),
+            remediation: remediation.into(),
+            as_text: None,
+            as_rpc: None,
+        }
+    }
+
+    pub fn in_protocol(self, code: i32, data: serde_json::Value) -> Self {
+        Self { as_rpc: Some(Box::new((code, data))), ..self }
     }
 
     /// For Deliberation's clients, the text block is `{error: word, detail}` and the fields of `more`.

@@ -1,7 +1,8 @@
 //! The one gate for paid actions, on every transport.
 
 use super::holds::{self, Payer};
-use super::prices;
+use super::mpp::{self, Sale};
+use super::{ledger, prices};
 use crate::call::{Call, Caller, Reply};
 use crate::error::Result;
 use crate::llm::Model;
@@ -16,9 +17,16 @@ pub async fn reserve(call: &Call, credits: u64) -> Result<()> {
     if !is_due(call) || credits == 0 {
         return Ok(());
     }
+    let sale = Sale::of(call, credits);
+    if let Some(sale) = sale.as_ref().filter(|sale| sale.has_credential()) {
+        return sale.collect().await;
+    }
     let by_address = |caller: &Caller| Payer::Address(caller.quota_name().unwrap_or_default());
     let payer = call.caller.paying_key().map_or_else(|| by_address(&call.caller), Payer::Key);
-    let hold = call.write(move |tx, _| holds::open(tx, &payer, credits)).await?;
+    let hold = call.write(move |tx, _| holds::open(tx, &payer, credits)).await.map_err(|error| match &sale {
+        Some(sale) if [ledger::INSUFFICIENT, holds::QUOTA_USED].contains(&&*error.code) => sale.demand(error),
+        _ => error,
+    })?;
     call.tab.open(hold);
     Ok(())
 }
@@ -44,7 +52,9 @@ pub async fn metered(call: &Call, action: impl Future<Output = Result<Reply>>) -
         // If this cannot be written, the hold runs out and all of it goes back.
         drop(call.write(move |tx, _| holds::end_call(tx, &hold, earned)).await);
     }
-    outcome
+    let mut reply = outcome?;
+    reply.meta.extend(call.tab.receipt.get().map(|receipt| (mpp::RECEIPT.to_owned(), receipt.clone())));
+    Ok(reply)
 }
 
 async fn keep_hold(call: &Call) -> Result<Reply> {

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use super::ledger;
+use super::mpp::refunds;
 use crate::app::App;
 use crate::error::{Error, Result};
 use crate::store::{Sql, SubjectId, Tx};
@@ -21,16 +22,19 @@ pub enum Payer {
     Key(String),
     /// An anonymous caller, within its daily quota.
     Address(String),
+    /// A charge made for this call alone, by its id at Stripe.
+    Payment(String),
 }
 
 pub fn open(tx: &Tx, payer: &Payer, credits: u64) -> Result<String> {
     sweep(tx)?;
     let hold = uuid::Uuid::new_v4().to_string();
-    let key_id = match payer {
-        Payer::Key(key_id) => ledger::debit(tx, key_id, credits, "reserve", &hold).map(|()| Some(key_id))?,
-        Payer::Address(address) => take_free_call(tx, address, &hold).map(|()| None)?,
+    let (key_id, payment) = match payer {
+        Payer::Key(key_id) => ledger::debit(tx, key_id, credits, "reserve", &hold).map(|()| (Some(key_id), None))?,
+        Payer::Address(address) => take_free_call(tx, address, &hold).map(|()| (None, None))?,
+        Payer::Payment(intent) => (None, Some(intent)),
     };
-    tx.run("INSERT INTO holds VALUES (?, ?, ?, NULL, NULL, ?)", (&hold, credits, key_id, tx.now() + LIFE))?;
+    tx.run("INSERT INTO holds VALUES (?, ?, ?, ?, NULL, ?)", (&hold, credits, key_id, payment, tx.now() + LIFE))?;
     Ok(hold)
 }
 
@@ -69,14 +73,17 @@ pub fn end_job(tx: &Tx, subject: SubjectId, delivered: bool) -> Result<()> {
 }
 
 fn end(tx: &Tx, hold: &str, earned: u64) -> Result<()> {
-    let sql = "DELETE FROM holds WHERE hold = ? RETURNING credits, key_id";
-    let Some((credits, key_id)): Option<(u64, Option<String>)> = tx.first(sql, [hold], |row| row.try_into())? else {
+    let sql = "DELETE FROM holds WHERE hold = ? RETURNING credits, key_id, payment";
+    let Some((credits, key_id, payment)): Option<(u64, Option<String>, Option<String>)> =
+        tx.first(sql, [hold], |row| row.try_into())?
+    else {
         return Ok(());
     };
-    match (credits.saturating_sub(earned), key_id) {
-        (0, _) => Ok(()),
-        (unused, Some(key_id)) => ledger::credit(tx, &key_id, unused, "refund", hold).map(drop),
-        (_, None) => tx.run("DELETE FROM free_calls WHERE hold = ?", [hold]).map(drop),
+    match (credits.saturating_sub(earned), key_id, payment) {
+        (0, ..) => Ok(()),
+        (unused, Some(key_id), _) => ledger::credit(tx, &key_id, unused, "refund", hold).map(drop),
+        (unused, None, Some(intent)) => refunds::owe(tx, &intent, unused, credits),
+        (_, None, None) => tx.run("DELETE FROM free_calls WHERE hold = ?", [hold]).map(drop),
     }
 }
 

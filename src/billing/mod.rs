@@ -7,6 +7,7 @@
 mod gate;
 pub mod holds;
 pub mod ledger;
+pub mod mpp;
 pub mod prices;
 pub mod stripe;
 
@@ -20,5 +21,8 @@ use crate::app::App;
 pub async fn upkeep(app: &Arc<App>) {
     if let Err(error) = holds::tidy(app).await {
         tracing::debug!("cannot refund: {}", error.message);
+    }
+    if let Err(error) = mpp::refunds::start_due(app).await {
+        tracing::debug!("cannot refund through Stripe: {}", error.message);
     }
 }

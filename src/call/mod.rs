@@ -41,11 +41,20 @@ pub struct Call {
     /// Where a long call says how far it is, if the caller listens.
     pub progress: Option<mpsc::UnboundedSender<String>>,
     pub tab: Arc<Tab>,
+    /// The request's `_meta`.
+    pub meta: serde_json::Value,
 }
 
 impl Call {
     pub fn new(app: &Arc<App>, caller: Caller) -> Self {
-        Self { app: app.clone(), caller, cancelled: CancellationToken::new(), progress: None, tab: Arc::default() }
+        Self {
+            app: app.clone(),
+            caller,
+            cancelled: CancellationToken::new(),
+            progress: None,
+            tab: Arc::default(),
+            meta: serde_json::Value::Null,
+        }
     }
 
     pub async fn read<T: Send + 'static>(

@@ -12,6 +12,8 @@ use crate::store::Stamp;
 pub struct Reply {
     fields: Map<String, Value>,
     text: TextForm,
+    /// The result's `_meta`.
+    pub meta: Map<String, Value>,
 }
 
 /// What the text block holds, for clients that read nothing else.
@@ -25,17 +27,18 @@ enum TextForm {
 impl Reply {
     pub fn object(value: impl Serialize) -> Result<Self> {
         match serde_json::to_value(value)? {
-            Value::Object(fields) => Ok(Self { fields, text: TextForm::Object }),
+            Value::Object(fields) => Ok(Self { fields, text: TextForm::Object, meta: Map::new() }),
             _ => Err(Error::internal("a result is not an object")),
         }
     }
 
     pub fn list<T: Serialize>(items: Vec<T>) -> Result<Self> {
-        Ok(Self { fields: Map::new(), text: TextForm::Items }.with("items", serde_json::to_value(items)?))
+        Ok(Self { fields: Map::new(), text: TextForm::Items, meta: Map::new() }
+            .with("items", serde_json::to_value(items)?))
     }
 
     pub fn status(text: impl Into<String>) -> Self {
-        Self { fields: Map::new(), text: TextForm::Status }.with("status", text.into())
+        Self { fields: Map::new(), text: TextForm::Status, meta: Map::new() }.with("status", text.into())
     }
 
     pub fn with(mut self, field: &str, value: impl Into<Value>) -> Self {

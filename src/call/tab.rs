@@ -3,13 +3,25 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use serde_json::Value;
+
+use crate::billing::mpp::Scope;
+
 #[derive(Default)]
 pub struct Tab {
     hold: OnceLock<String>,
     earned: AtomicU64,
+    /// Set if the call can be paid for by itself.
+    pub scope: Option<Scope>,
+    /// Set once it has been.
+    pub receipt: OnceLock<Value>,
 }
 
 impl Tab {
+    pub fn payable(scope: Option<Scope>) -> Self {
+        Self { scope, ..Self::default() }
+    }
+
     /// A second hold would not be renewed, and so would be refunded.
     pub fn open(&self, hold: String) {
         self.hold.get_or_init(|| hold);

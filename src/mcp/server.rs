@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use axum::http::request::Parts;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams, GetPromptResponse,
-    Implementation, InitializeRequestParams, InitializeResult, ListPromptsResult, ListResourceTemplatesResult,
-    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ReadResourceRequestParams,
-    ReadResourceResponse, ServerCapabilities, ServerConfig, ToolAnnotations,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ErrorCode, GetPromptRequestParams,
+    GetPromptResponse, Implementation, InitializeRequestParams, InitializeResult, ListPromptsResult,
+    ListResourceTemplatesResult, ListResourcesResult, ListToolsResult, MetaObject, PaginatedRequestParams,
+    ProgressNotificationParam, ReadResourceRequestParams, ReadResourceResponse, ServerCapabilities, ServerConfig,
+    ToolAnnotations,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -17,8 +18,9 @@ use tokio::sync::mpsc;
 use super::{prompts, resources};
 use crate::api::{Effect, Tool, Toolbox, UNKNOWN_TOOL};
 use crate::app::App;
-use crate::call::{Call, Caller, Reply};
-use crate::error::Result;
+use crate::billing::mpp::{self, Scope};
+use crate::call::{Call, Caller, Reply, Tab};
+use crate::error::{Error, Result};
 
 const INSTRUCTIONS: &str = include_str!("../../assets/instructions.md");
 
@@ -49,7 +51,12 @@ impl Server {
 
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
-        ServerConfig::new(ServerCapabilities::builder().enable_tools().enable_resources().enable_prompts().build())
+        let mut capabilities = ServerCapabilities::builder().enable_tools().enable_resources().enable_prompts().build();
+        if mpp::is_on(&self.app.config) {
+            let payment = [("methods".to_owned(), json!({"stripe": {"intents": ["charge"]}}))];
+            capabilities.experimental = Some([("payment".to_owned(), payment.into_iter().collect())].into());
+        }
+        ServerConfig::new(capabilities)
             .with_server_info(Implementation::new("gemotd", env!("CARGO_PKG_VERSION")))
             .with_instructions(INSTRUCTIONS.trim_end())
     }
@@ -126,9 +133,16 @@ impl ServerHandler for Server {
         let Visitor { caller, streams } = self.visitor(&context)?;
         let token = context.meta.get_progress_token().filter(|_| streams);
         let (progress, mut reports) = mpsc::unbounded_channel();
-        let call = Call { cancelled: context.ct.clone(), progress: Some(progress), ..Call::new(&self.app, caller) };
-        let mut work =
-            std::pin::pin!(self.toolbox.call(call, &request.name, request.arguments.unwrap_or_default().into()));
+        let arguments = request.arguments.unwrap_or_default().into();
+        let scope = mpp::is_on(&self.app.config).then(|| Scope::of(&request.name, &arguments));
+        let call = Call {
+            cancelled: context.ct.clone(),
+            progress: Some(progress),
+            tab: Arc::new(Tab::payable(scope)),
+            meta: json!(context.meta),
+            ..Call::new(&self.app, caller)
+        };
+        let mut work = std::pin::pin!(self.toolbox.call(call, &request.name, arguments));
         let mut step = 0.0;
         loop {
             tokio::select! {
@@ -151,14 +165,16 @@ fn describe(tool: &Tool) -> rmcp::model::Tool {
     rmcp::model::Tool::new(tool.name, tool.description(), tool.schema()).with_annotations(annotations)
 }
 
-/// A refusal is a result, so that the agent reads it. Only an unknown tool is a protocol error.
+/// A refusal is a result, so that the agent reads it. Only an unknown tool and MPP have protocol errors.
 fn result(outcome: Result<Reply>) -> Result<CallToolResult, ErrorData> {
     match outcome {
-        Ok(reply) => {
+        Ok(mut reply) => {
             let mut result = CallToolResult::success(vec![ContentBlock::text(reply.text())]);
+            result.meta = (!reply.meta.is_empty()).then(|| MetaObject(std::mem::take(&mut reply.meta)));
             result.structured_content = Some(reply.into_value());
             Ok(result)
         }
+        Err(Error { as_rpc: Some(rpc), message, .. }) => Err(ErrorData::new(ErrorCode(rpc.0), message, Some(rpc.1))),
         Err(error) if error.code == UNKNOWN_TOOL => {
             Err(ErrorData::invalid_params(error.message.clone(), Some(json!(error))))
         }

@@ -24,6 +24,7 @@ mod llama;
 mod manual;
 mod model_setup;
 mod motions;
+mod mpp;
 mod pages;
 mod panels;
 mod polis;
