@@ -47,3 +47,15 @@ CREATE TABLE x402_payments (
 ) STRICT;
 CREATE INDEX x402_payments_by_payer ON x402_payments (payer, at);
 CREATE INDEX x402_payments_open ON x402_payments (retry_at) WHERE retry_at IS NOT NULL;
+
+-- Each MPP challenge that was presented for payment. `intent` is Stripe's id, once it is known to be paid.
+CREATE TABLE call_payments (
+    challenge  TEXT PRIMARY KEY,
+    at         INTEGER NOT NULL,
+    cents      INTEGER NOT NULL,
+    intent     TEXT UNIQUE,
+    -- The cents that go back, and when to send them next. `refund_due` is null once Stripe has answered.
+    refund     INTEGER NOT NULL DEFAULT 0,
+    refund_due INTEGER
+) STRICT;
+CREATE INDEX call_payments_to_refund ON call_payments (refund_due) WHERE refund_due IS NOT NULL;

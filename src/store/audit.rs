@@ -36,6 +36,7 @@ const NOT_REPLAYED: &[&str] = &[
     "x402_payments",
     "holds",
     "free_calls",
+    "call_payments",
     "council_sessions",
     "council_calls",
     "conclave_runs",

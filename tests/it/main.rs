@@ -25,6 +25,7 @@ mod manual;
 mod metering;
 mod model_setup;
 mod motions;
+mod mpp;
 mod pages;
 mod panels;
 mod polis;
