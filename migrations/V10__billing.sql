@@ -29,3 +29,14 @@ CREATE TABLE free_calls (
     at      INTEGER NOT NULL
 ) STRICT;
 CREATE INDEX free_calls_by_address ON free_calls (address);
+
+-- Stripe Checkout sessions that we opened. A session's id can fetch its new key, so only a hash of it is kept.
+CREATE TABLE checkouts (
+    session    BLOB PRIMARY KEY,
+    credits    INTEGER NOT NULL,
+    cents      INTEGER NOT NULL,
+    -- The key to top up. For a new key, null until the buyer has seen it.
+    key_id     TEXT,
+    created_at INTEGER NOT NULL,
+    paid_at    INTEGER
+) STRICT;

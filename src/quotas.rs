@@ -13,6 +13,7 @@ use crate::config::Config;
 use crate::error::{Error, Result};
 
 const ANALYSES_PER_MINUTE: u32 = 10;
+const CHECKOUTS_PER_MINUTE: u32 = 10;
 const VIEWS_PER_MINUTE: u32 = 600;
 const WRONG_CODES_PER_MINUTE: u32 = 20;
 const LOCK_OUT: Duration = Duration::from_secs(60);
@@ -53,6 +54,7 @@ pub struct Quotas {
     calls: Limit,
     views: Limit,
     analyses: Limit,
+    checkouts: Limit,
     wrong_codes: Limit,
     locked_out: Mutex<HashMap<String, Instant>>,
 }
@@ -64,6 +66,7 @@ impl Quotas {
             calls: Limit::new(calls, "calls"),
             views: Limit::new(if calls == 0 { 0 } else { VIEWS_PER_MINUTE }, "page loads"),
             analyses: Limit::new(if calls == 0 { 0 } else { ANALYSES_PER_MINUTE }, "analyses"),
+            checkouts: Limit::new(CHECKOUTS_PER_MINUTE, "checkouts"),
             wrong_codes: Limit::new(WRONG_CODES_PER_MINUTE, "wrong join codes"),
             locked_out: Mutex::default(),
         }
@@ -76,6 +79,10 @@ impl Quotas {
     /// Pages are counted apart, so that watching a decision does not stop one's agents.
     pub fn spend_view(&self, who: Option<String>) -> Result<()> {
         self.views.spend(who)
+    }
+
+    pub fn spend_checkout(&self, address: String) -> Result<()> {
+        self.checkouts.spend(Some(address))
     }
 
     /// A join code is short enough to guess, so an address that keeps trying must wait.

@@ -4,6 +4,7 @@
 //! which settles or refunds the hold once. A background job takes the hold over, and a hold that
 //! nobody looks after is refunded by [`upkeep`].
 
+pub mod checkout;
 mod gate;
 pub mod holds;
 pub mod ledger;

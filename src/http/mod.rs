@@ -142,7 +142,11 @@ fn router(site: Arc<Site>) -> Router {
     guarded
         .merge(live)
         .merge(public)
-        .merge(web::router().route_layer(from_fn_with_state(site.clone(), throttle::admit)))
+        .merge(
+            web::router()
+                .merge(web::checkout::router(&site.app.config))
+                .route_layer(from_fn_with_state(site.clone(), throttle::admit)),
+        )
         .fallback(failure::no_such_route)
         .method_not_allowed_fallback(failure::no_such_method)
         .layer(from_fn_with_state(site.clone(), hosts::check))

@@ -35,6 +35,7 @@ const NOT_REPLAYED: &[&str] = &[
     "credit_entries",
     "holds",
     "free_calls",
+    "checkouts",
     "council_sessions",
     "council_calls",
     "conclave_runs",

@@ -1,5 +1,6 @@
-//! The pages. They only read, and only what their viewer could read with the tools.
+//! The pages. Apart from buying credits they only read, and only what their viewer could read with the tools.
 
+pub mod checkout;
 mod council;
 mod deliberation;
 mod files;

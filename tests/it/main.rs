@@ -7,6 +7,7 @@ mod assembly;
 mod attachments;
 mod audit;
 mod benchmarks;
+mod checkout;
 mod cli;
 mod colleagues;
 mod commitments;

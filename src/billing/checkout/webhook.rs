@@ -1,0 +1,74 @@
+//! Stripe's events, and the signature that vouches for them.
+
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::Value;
+use sha2::Sha256;
+
+use crate::app::App;
+use crate::error::{Error, Result};
+use crate::time::Timestamp;
+
+const TOLERANCE_SECONDS: u64 = 300;
+const PAYING: [&str; 2] = ["checkout.session.completed", "checkout.session.async_payment_succeeded"];
+
+pub async fn receive(app: &App, signature: &str, body: &[u8]) -> Result<()> {
+    let secret = super::webhook_secret(&app.config);
+    if !secret.is_some_and(|secret| is_signed(&secret, signature, body, Timestamp::now())) {
+        let message = format!("Stripe-Signature is missing, wrong, or not from the last {TOLERANCE_SECONDS} seconds");
+        return Err(Error::invalid("signature", message, "Check STRIPE_WEBHOOK_SECRET and this server's clock."));
+    }
+    let unreadable = || Error::invalid("event", "this is not a Stripe event", "Send the event's JSON unchanged.");
+    let mut event: Value = serde_json::from_slice(body).map_err(|_| unreadable())?;
+    if !PAYING.contains(&event["type"].as_str().ok_or_else(unreadable)?) {
+        return Ok(());
+    }
+    let session = event.pointer_mut("/data/object").ok_or_else(unreadable)?.take();
+    let id = session["id"].as_str().ok_or_else(unreadable)?.to_owned();
+    if session["payment_status"] != "paid" {
+        return Ok(());
+    }
+    app.store
+        .write(move |tx| super::mark_paid(tx, &id, session["amount_total"].as_u64(), session["currency"].as_str()))
+        .await
+}
+
+/// While a secret is being replaced there are several `v1`, and any one may match.
+fn is_signed(secret: &str, header: &str, body: &[u8], now: Timestamp) -> bool {
+    let values = |prefix: &'static str| header.split(',').filter_map(move |part| part.trim().strip_prefix(prefix));
+    let is_recent = |time: &&str| time.parse().is_ok_and(|time| (now.0 / 1000).abs_diff(time) <= TOLERANCE_SECONDS);
+    let Some(time) = values("t=").next().filter(is_recent) else { return false };
+    let Ok(mac) = Hmac::<Sha256>::new_from_slice(secret.as_bytes()) else { return false };
+    let mac = mac.chain_update(time).chain_update(".").chain_update(body);
+    // `verify_slice` takes constant time.
+    values("v1=").filter_map(|tag| hex::decode(tag).ok()).any(|tag| mac.clone().verify_slice(&tag).is_ok())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::{Timestamp, is_signed};
+
+    /// Made by Stripe's library.
+    const HEADER: &str = "t=1700000000,v1=c89214b5b5da833daed6f0b8c5bb6bd58cea9022bd80ccc78230f3942d632925";
+    const BODY: &[u8] = br#"{"id":"evt_1"}"#;
+
+    fn holds(body: &[u8], age: i64) -> bool {
+        is_signed("whsec_test", HEADER, body, Timestamp((1_700_000_000 + age) * 1000))
+    }
+
+    #[test]
+    fn the_test_vector_holds_for_five_minutes() {
+        assert_eq!([-301, 0, 300, 301].map(|age| holds(BODY, age)), [false, true, true, false]);
+    }
+
+    proptest::proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() })]
+        #[test]
+        fn a_changed_body_is_refused(at in 0..BODY.len(), change in 1..=255_u8) {
+            let mut body = BODY.to_vec();
+            body[at] ^= change;
+            assert!(!holds(&body, 0));
+        }
+    }
+}
