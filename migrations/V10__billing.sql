@@ -59,3 +59,14 @@ CREATE TABLE call_payments (
     refund_due INTEGER
 ) STRICT;
 CREATE INDEX call_payments_to_refund ON call_payments (refund_due) WHERE refund_due IS NOT NULL;
+
+-- Stripe Checkout sessions that we opened. A session's id can fetch its new key, so only a hash of it is kept.
+CREATE TABLE checkouts (
+    session    BLOB PRIMARY KEY,
+    credits    INTEGER NOT NULL,
+    cents      INTEGER NOT NULL,
+    -- The key to top up. For a new key, null until the buyer has seen it.
+    key_id     TEXT,
+    created_at INTEGER NOT NULL,
+    paid_at    INTEGER
+) STRICT;

@@ -37,6 +37,7 @@ const NOT_REPLAYED: &[&str] = &[
     "holds",
     "free_calls",
     "call_payments",
+    "checkouts",
     "council_sessions",
     "council_calls",
     "conclave_runs",
