@@ -1,5 +1,6 @@
 //! Credits: what is charged, and that whatever fails is refunded once.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU8, Ordering::SeqCst};
 use std::time::Duration;
@@ -13,6 +14,7 @@ use crate::harness::models::{fails, says};
 use crate::harness::stand_in::StandIn;
 use crate::harness::{Client, Home, HttpClient, Room, column, eventually, text};
 use crate::words::{five_agents, honest_answer};
+use crate::x402;
 
 const WORKS: u8 = 0;
 const FAILS: u8 = 1;
@@ -130,6 +132,9 @@ fn an_address_has_twenty_free_calls_a_day_and_a_failed_one_does_not_count() {
 #[test]
 fn a_balance_is_always_its_purchases_less_the_work_that_was_done() {
     let (home, _, mood) = metered();
+    let seller = x402::facilitator(x402::settled);
+    let home = home.with("GEMOT_X402_FACILITATOR_URL", &seller.url).with("GEMOT_X402_PAY_TO", x402::PAY_TO);
+    let (mut paid, mut kills) = (HashSet::new(), [0, 0]);
     let mut rng = ChaCha8Rng::seed_from_u64(7);
     let keys = [key_with(&home, 300), key_with(&home, 2500)];
     let (mut expected, mut server) = ([300_u64, 2500], home.http(&[]));
@@ -156,7 +161,8 @@ fn a_balance_is_always_its_purchases_less_the_work_that_was_done() {
                 expected[who] -= if working { 60 } else { 0 };
             }
             // Killed in a job, which the next process finishes.
-            4 if expected[who] >= 60 && step % 3 == 0 => {
+            4 if expected[who] >= 60 && kills[0] < 2 => {
+                kills[0] += 1;
                 mood.store(STALLS, SeqCst);
                 let id = five_agents(&client, false).0.call("analyze run", json!({}))["deliberation_id"].take();
                 drop(server);
@@ -167,7 +173,8 @@ fn a_balance_is_always_its_purchases_less_the_work_that_was_done() {
                 expected[who] -= 60;
             }
             // Killed in a call, whose hold runs out.
-            5 if expected[who] >= 140 && step % 5 == 0 => {
+            5 if expected[who] >= 140 && kills[1] < 1 => {
+                kills[1] += 1;
                 mood.store(STALLS, SeqCst);
                 let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": "ask-all", "arguments": question}});
                 let caller = std::thread::spawn(move || client.post("/mcp").json(&message).send().is_err());
@@ -177,10 +184,18 @@ fn a_balance_is_always_its_purchases_less_the_work_that_was_done() {
                 server = home.http(&[]);
                 eventually("it is refunded", || holds() == 0);
             }
+            // One of a few payments, so that some are sent again.
+            6 => {
+                let nonce = rng.random_range(0..3);
+                let refused = client.result("account", x402::paying(&x402::payment(nonce)))["isError"] == true;
+                assert_eq!(refused, !paid.insert(nonce));
+                expected[who] += if refused { 0 } else { 1000 };
+            }
             _ => {}
         }
         assert_eq!(keys.each_ref().map(|key| balance(&server.with_token(key))), expected, "step {step}");
     }
+    assert!(kills == [2, 1] && !paid.is_empty(), "the seed must reach every kind of step");
     let sum: i64 = home.database().query_row("SELECT sum(amount) FROM credit_entries", [], |row| row.get(0)).unwrap();
     assert_eq!((2800 + sum, holds()), (expected.iter().sum::<u64>() as i64, 0));
 }

@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use crate::harness::stand_in::{Response, StandIn};
 use crate::harness::{Client, Home, eventually, items};
 
-const PAY_TO: &str = "0x00000000000000000000000000000000000000Aa";
+pub const PAY_TO: &str = "0x00000000000000000000000000000000000000Aa";
 const SIGNATURE: &str = "0x5167a7e0";
 const USED: &str = "invalid_exact_evm_nonce_already_used";
 
 /// `settle` is told how many settlements were asked for before.
-fn facilitator(settle: fn(usize) -> Response) -> StandIn {
+pub fn facilitator(settle: fn(usize) -> Response) -> StandIn {
     let count = AtomicUsize::new(0);
     StandIn::start(move |request| match request.path.as_str() {
         "/settle" => settle(count.fetch_add(1, Ordering::SeqCst)),
@@ -24,7 +24,7 @@ fn facilitator(settle: fn(usize) -> Response) -> StandIn {
     })
 }
 
-fn settled(_: usize) -> Response {
+pub fn settled(_: usize) -> Response {
     Response::json(200, &json!({"success": true, "transaction": "0x77", "network": "eip155:8453"}))
 }
 
@@ -42,14 +42,14 @@ fn empty_key(home: &Home) -> String {
     home.run(&["admin", "create-api-key", "--email", "buyer", "--credits", "0"]).succeeds().stdout.trim().to_owned()
 }
 
-fn payment(nonce: u8) -> Value {
+pub fn payment(nonce: u8) -> Value {
     let authorization = json!({"from": format!("0x{:040x}", 0xb0b), "to": PAY_TO, "value": "5000000",
         "validAfter": "0", "validBefore": "99999999999", "nonce": format!("0x{nonce:064x}")});
     json!({"x402Version": 2, "accepted": {"scheme": "exact", "network": "eip155:8453", "amount": "1"},
         "payload": {"signature": SIGNATURE, "authorization": authorization}})
 }
 
-fn paying(payment: &Value) -> Value {
+pub fn paying(payment: &Value) -> Value {
     json!({"action": "buy_credits", "payment_credential": BASE64_STANDARD.encode(payment.to_string())})
 }
 
