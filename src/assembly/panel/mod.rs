@@ -21,6 +21,7 @@ use super::events::Created;
 use super::rules::{Rules, TemplateName};
 use super::{Deliberation, DeliberationId, analysis, job};
 use crate::access::{Kind, Visibility};
+use crate::billing::{self, holds};
 use crate::call::{Call, Caller, MAX_TEXT, ModelName, Reply};
 use crate::clean::Cleaner;
 use crate::error::{Error, Result};
@@ -78,7 +79,7 @@ pub async fn convene(call: Call, mut args: Convene) -> Result<Reply> {
     // Whatever would refuse the deliberation must do so before the model is paid.
     let name = subject.clone();
     created.sharing = call.read(move |db, caller| identity::sharing(db, caller, &name, args.visibility, None)).await?;
-    crate::billing::reserve_for(&call, &asker.model).await?;
+    billing::reserve_for(&call, &asker.model).await?;
 
     let sitting = Sitting { asker: &asker, question: &created.topic, experts: &experts };
     let review = async {
@@ -144,6 +145,8 @@ async fn conclude(
         .write(move |tx, caller| {
             let deliberation = place(tx, caller)?;
             minutes.record(tx, caller, &deliberation)?;
+            // The experts' words can be read from now on, so cancelling the analysis must not refund them.
+            order.tab.hold().map_or(Ok(()), |hold| holds::end_call(tx, &hold, order.tab.earned()))?;
             Ok((analysis::start(tx, caller, &deliberation, &order)?, deliberation))
         })
         .await?;
