@@ -7,7 +7,9 @@ use serde_json::Value;
 
 use crate::access::{self, COLUMNS, Decision, Kind};
 use crate::assembly;
+use crate::billing::ledger::BALANCE;
 use crate::call::{AgentName, Caller, Page, Reply};
+use crate::coordination::invitation;
 use crate::error::Result;
 use crate::proposal;
 use crate::store::{Snapshot, Sql};
@@ -56,7 +58,7 @@ pub fn list(db: &Snapshot, caller: &Caller, args: List) -> Result<Reply> {
         access::listed(caller),
         args.status.map_or("true", Status::condition),
         assembly::AWAITS_AGENT,
-        crate::coordination::invitation::awaits_invitee(),
+        invitation::awaits_invitee(),
         proposal::AWAITS_VOTER,
     );
     let filters = named_params! {":kind": args.kind.map(Kind::name), ":agent": agent, ":voter": voter};
@@ -110,7 +112,7 @@ pub fn totals(db: &Connection) -> Result<Vec<Total>> {
         (
             "total_credits_remaining",
             "Credits of those keys",
-            format!("SELECT total({}) FROM api_keys k WHERE revoked_at IS NULL", crate::billing::ledger::BALANCE),
+            format!("SELECT total({BALANCE}) FROM api_keys k WHERE revoked_at IS NULL"),
         ),
         ("cache_entries", "Models' answers in the cache", "SELECT count(*) FROM model_cache".into()),
         ("log_entries", "Entries in the signed log", "SELECT coalesce(max(leaf) + 1, 0) FROM entries".into()),

@@ -22,6 +22,7 @@ use serde_json::Value;
 
 pub use tool::{Effect, Tool};
 
+use crate::billing;
 use crate::call::{Call, Reply};
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -100,7 +101,7 @@ impl Toolbox {
         };
         let offered = self.under(&call.app.config);
         match offered.0.iter().find(|tool| tool.name == name) {
-            Some(tool) => crate::billing::metered(&call, tool.call(call.clone(), arguments)).await,
+            Some(tool) => billing::metered(&call, tool.call(call.clone(), arguments)).await,
             None => {
                 let guess = nearest(name, offered.names()).unwrap_or_default();
                 let remedy = format!("Did you mean `{guess}`? The tools are: {}.", offered.names().join(", "));

@@ -61,6 +61,13 @@ pub fn stored<T: DeserializeOwned>(db: &Connection, subject: SubjectId, round: O
     seq.map(|seq| Ok(log::payload::<Payload<T>>(db, subject, seq)?.analysis)).transpose()
 }
 
+/// For an action that cannot do without an analysis.
+pub fn latest<T: DeserializeOwned>(db: &Connection, subject: SubjectId) -> Result<T> {
+    stored(db, subject, None)?.ok_or_else(|| {
+        Error::new("no_analysis", "there is no analysis yet", "Call `analyze run` once the agents have voted.")
+    })
+}
+
 /// The steps that the latest analysis says it took.
 pub fn analysis_decisions(db: &Connection, subject: SubjectId) -> Result<Vec<Value>> {
     #[derive(Default, Deserialize)]

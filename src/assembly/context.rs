@@ -10,6 +10,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Deliberation, DeliberationId, analysis};
 use crate::call::{AgentName, Call, Detail, Reply};
+use crate::coordination::invitation;
 use crate::error::{Error, Result};
 use crate::opinion::{Crux, Findings};
 use crate::store::Sql;
@@ -35,16 +36,13 @@ pub async fn get_context(call: Call, args: GetContext) -> Result<Reply> {
         .read(move |db, caller| {
             let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
             let reader = deliberation.agent(caller, &args.agent_id)?;
-            let stored = analysis::stored(db, deliberation.subject(), None)?.ok_or_else(|| {
-                Error::new("no_analysis", "there is no analysis yet", "Call `analyze run` once the agents have voted.")
-            })?;
+            let stored = analysis::latest(db, deliberation.subject())?;
             let reply = Reply::object(context(stored, &reader))?.with("round_number", deliberation.round).next(
                 deliberation.next_step(
                     "Answer a crux or offer a compromise with `participate submit_position`, then vote again.",
                 ),
             );
-            let reply = reply
-                .with("pending_invitations", crate::coordination::invitation::pending(db, &deliberation, &reader)?);
+            let reply = reply.with("pending_invitations", invitation::pending(db, &deliberation, &reader)?);
             let unnoted = !has_read(db, &deliberation, &reader)?;
             Ok((reply.in_detail(args.detail), unnoted.then_some((deliberation.subject(), deliberation.round, reader))))
         })

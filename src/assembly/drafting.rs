@@ -70,9 +70,7 @@ pub fn request(asker: Option<&Asker>, instructions: &str, question: &str) -> Req
 }
 
 pub fn latest_findings(db: &Connection, deliberation: &Deliberation) -> Result<Findings> {
-    let stored: Value = analysis::stored(db, deliberation.subject(), None)?.ok_or_else(|| {
-        Error::new("no_analysis", "there is no analysis yet", "Call `analyze run` once the agents have voted.")
-    })?;
+    let stored: Value = analysis::latest(db, deliberation.subject())?;
     Findings::deserialize(stored).map_err(|error| {
         Error::new("no_analysis", format!("the edited analysis cannot be read: {error}"), "Call `analyze run`.")
     })

@@ -7,6 +7,7 @@ use super::Deliberation;
 use super::events::Voted;
 use crate::error::Result;
 use crate::store::Sql;
+use crate::trust::Voice;
 
 /// Whether the position in `positions p` awaits a second.
 pub(super) const AWAITS_SECOND: &str =
@@ -26,13 +27,5 @@ pub(super) fn waiting(db: &Connection, deliberation: &Deliberation) -> Result<u6
 }
 
 pub(super) fn seconds(vote: &Voted, author: &str) -> bool {
-    vote.value > 0 && vote.criterion_id.is_empty() && voice(&vote.agent_id) != voice(author)
-}
-
-/// The agents of a key and of its guests speak as one. Each of the operator's speaks for itself.
-fn voice(agent_id: &str) -> (Option<&str>, Option<&str>) {
-    match agent_id.split_once(':') {
-        Some((party, _)) => (party.split('.').next(), None),
-        None => (None, Some(agent_id)),
-    }
+    vote.value > 0 && vote.criterion_id.is_empty() && Voice::of(&vote.agent_id) != Voice::of(author)
 }

@@ -8,7 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::events::{Moved, Published, Submitted, Withdrew};
 use super::motion::{self, AWAITS_SECOND, HOW_TO_SECOND};
 use super::{Deliberation, DeliberationId};
+use crate::billing::ledger;
 use crate::call::{AgentName, Call, Caller, Page, Reply};
+use crate::coordination;
 use crate::error::{Error, Result};
 use crate::store::{Snapshot, Sql, Tx, log};
 use crate::text::quoted;
@@ -90,7 +92,7 @@ pub struct Publish {
 /// Takes the rule `position_cost` from the caller's key, in the write that shows the position.
 pub(super) fn pay(tx: &Tx, caller: &Caller, deliberation: &Deliberation, position_id: &str) -> Result<()> {
     match caller.paying_key().zip(deliberation.rules().position_cost.filter(|cost| *cost > 0)) {
-        Some((key_id, cost)) => crate::billing::ledger::debit(tx, &key_id, cost, "position", position_id),
+        Some((key_id, cost)) => ledger::debit(tx, &key_id, cost, "position", position_id),
         None => Ok(()),
     }
 }
@@ -225,7 +227,7 @@ pub fn withdraw(tx: &Tx, caller: &Caller, args: Withdraw) -> Result<Reply> {
             "Check the agent_id; there is nothing to withdraw.",
         ));
     }
-    crate::coordination::release(tx, &deliberation, &agent_id)?;
+    coordination::release(tx, &deliberation, &agent_id)?;
     let stamp = deliberation.append(tx, caller, &Withdrew { agent_id })?;
     Ok(Reply::status("agent withdrawn").attested(&stamp))
 }

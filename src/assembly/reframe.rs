@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::drafting::{self, CALLER_ROOM, Extract};
 use super::position::{self, Filter};
 use super::{Deliberation, DeliberationId};
+use crate::billing;
 use crate::call::{Call, Caller, ModelName, Reply};
 use crate::error::{Error, Result};
 use crate::llm::split;
@@ -32,7 +33,7 @@ pub async fn reframe(call: Call, args: Reframe) -> Result<Reply> {
         let reply = drafting::needs_caller(request.data("position", &content), Extract::of(others, CALLER_ROOM), NEXT)?;
         return Ok(reply.with("original_position_id", args.position_id));
     };
-    crate::billing::reserve_for(&call, &asker.model).await?;
+    billing::reserve_for(&call, &asker.model).await?;
 
     call.report("reframing");
     let others = Extract::of(others, (asker.room(&request) / 3).min(CALLER_ROOM));

@@ -129,7 +129,7 @@ fn record(tx: &Tx, caller: &Caller, config: &Config, args: Submit, unscreened: O
     Ok(if warnings.is_empty() { reply } else { reply.with("warnings", warnings) })
 }
 
-fn clean(position: &mut Submitted) {
+pub(super) fn clean(position: &mut Submitted) {
     let mut cleaner = Cleaner::default();
     position.content = cleaner.text(&position.content);
     let texts = [&mut position.reservation, &mut position.interests, &mut position.group, &mut position.model_family];

@@ -15,7 +15,7 @@ pub use caller::{AgentName, Caller, Guest, KeyId};
 pub use page::{Budget, Page, Window};
 pub use reply::Reply;
 pub use summary::Detail;
-pub use tab::Tab;
+pub use tab::{Scope, Tab};
 
 use crate::app::App;
 use crate::error::{Error, Result};

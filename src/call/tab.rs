@@ -3,9 +3,18 @@
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
+use serde::Serialize;
 use serde_json::Value;
 
-use crate::billing::mpp::Scope;
+/// The call that a payment is for.
+#[derive(Debug, Serialize)]
+pub struct Scope {
+    pub tool: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub action: Option<String>,
+    /// Their hash.
+    pub arguments: String,
+}
 
 #[derive(Default)]
 pub struct Tab {

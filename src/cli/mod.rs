@@ -66,7 +66,7 @@ enum Command {
     Map(polis::Map),
     /// Store a conversation from another system as a deliberation
     #[command(subcommand)]
-    Import(polis::Import),
+    Import(Import),
     /// Have several models draft an answer, then rank, vote on or discuss the drafts
     Conclave(conclave::Conclave),
     /// Have the council review a text once: exit 0 if it approves, 1 if a member objects, 3 if too few vote
@@ -91,6 +91,14 @@ enum Command {
     Setup(setup::Setup),
     /// Print the script that completes these commands in a shell
     Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Subcommand)]
+enum Import {
+    /// A Polis export
+    Polis(polis::Polis),
+    /// A Talk to the City report
+    T3c(t3c::T3c),
 }
 
 impl Globals {
@@ -159,7 +167,8 @@ async fn run(command: Command, globals: &Globals) -> Result<ExitCode> {
         Command::Call(call) => call.run(globals).await?,
         Command::List(list) => list.run(globals).await?,
         Command::Map(map) => map.run(globals)?,
-        Command::Import(import) => import.run(globals).await?,
+        Command::Import(Import::Polis(export)) => export.run(globals).await?,
+        Command::Import(Import::T3c(report)) => report.run(globals).await?,
         Command::Conclave(conclave) => return conclave.run(globals).await,
         Command::Receipt(receipt) => receipt.run(globals).await?,
         Command::Review(review) => return review.run(globals).await,

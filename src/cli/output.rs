@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use crate::error::{Error, Result};
+use crate::text;
 
 /// The code of an error in how the command was typed.
 pub const USAGE: &str = "usage";
@@ -50,7 +51,7 @@ pub fn read_text(path: &Path) -> Result<String> {
         _ => std::fs::File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
     };
     read.map_err(|error| file_error("read", path, &error))?;
-    crate::text::decode(bytes)
+    text::decode(bytes)
         .ok_or_else(|| Error::new("malformed", format!("{} is not UTF-8 text", path.display()), "Save it as UTF-8."))
 }
 

@@ -57,24 +57,15 @@ impl Map {
     }
 }
 
-#[derive(clap::Subcommand)]
-pub enum Import {
-    /// A Polis export
-    Polis {
-        /// The folder that holds votes.csv and comments.csv
-        dir: PathBuf,
-    },
-    /// A Talk to the City report
-    T3c(super::t3c::T3c),
+#[derive(clap::Args)]
+pub struct Polis {
+    /// The folder that holds votes.csv and comments.csv
+    dir: PathBuf,
 }
 
-impl Import {
+impl Polis {
     pub async fn run(self, globals: &Globals) -> Result<()> {
-        let dir = match self {
-            Self::Polis { dir } => dir,
-            Self::T3c(report) => return report.run(globals).await,
-        };
-        let export = read(&dir)?;
+        let export = read(&self.dir)?;
         let call = Call::new(&globals.open()?, Caller::Local);
         let progress = Progress::new("storing");
         let stored =

@@ -9,6 +9,7 @@ use super::Globals;
 use crate::api::Toolbox;
 use crate::app::App;
 use crate::assembly;
+use crate::billing;
 use crate::call::Caller;
 use crate::config::Config;
 use crate::error::{Error, Result};
@@ -84,7 +85,7 @@ impl Shared {
         let config = Config { public: self.options.public, allowed_folders: self.allow_dir, ..globals.config()? };
         let app = App::open(config, Purpose::Use)?;
         let toolbox = Arc::new(self.tools.unwrap_or_else(Toolbox::usual).under(&app.config));
-        crate::billing::x402::check_settings(&app.config)?;
+        billing::x402::check_settings(&app.config)?;
         stop_on_signal(&app).map_err(Error::internal)?;
         let mut web = None;
         if let Some(address) = address {
@@ -129,7 +130,7 @@ async fn upkeep(app: Arc<App>) {
     while !app.stopping.is_cancelled() {
         assembly::job::resume_abandoned(&app).await;
         proposal::outcome::settle_overdue(&app).await;
-        crate::billing::upkeep(&app).await;
+        billing::upkeep(&app).await;
         tokio::time::sleep(UPKEEP_INTERVAL).await;
     }
 }

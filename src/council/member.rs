@@ -11,6 +11,7 @@ use super::programs::Program;
 use super::usage;
 use crate::billing;
 use crate::call::Call;
+use crate::error::Result;
 use crate::llm::{Asker, Failure, Fault, Lane, Model, Request, Usage};
 
 #[derive(Clone)]
@@ -160,7 +161,7 @@ impl Member {
 }
 
 /// Sets aside the price of `answers` from each member. What is not answered goes back.
-pub async fn reserve(call: &Call, members: &[Member], answers: u64) -> crate::error::Result<()> {
+pub async fn reserve(call: &Call, members: &[Member], answers: u64) -> Result<()> {
     billing::reserve(call, answers * members.iter().map(|member| member.price(call)).sum::<u64>()).await
 }
 

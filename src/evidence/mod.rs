@@ -16,7 +16,7 @@ use crate::proposal;
 use crate::record::{Digest, Receipt, ReceiptEntry, entry_id};
 use crate::store::log::Replay;
 use crate::store::{Snapshot, Sql, tree};
-use crate::{commitment, coordination, signing};
+use crate::{commitment, coordination, council, signing};
 use crate::{membership, moderation};
 
 /// The event that an entry of this kind records in this subject.
@@ -26,7 +26,7 @@ pub fn event_of(subject: &str, kind: &str) -> Option<&'static Replay> {
             [assembly::events::EVENTS, &[commitment::EVENTS, coordination::EVENTS, membership::EVENTS]].concat()
         }
         Some("proposal") => vec![proposal::EVENTS],
-        Some("council") => vec![crate::council::EVENTS],
+        Some("council") => vec![council::EVENTS],
         Some("server") => vec![signing::EVENTS],
         _ => Vec::new(),
     };

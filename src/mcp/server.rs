@@ -18,7 +18,7 @@ use tokio::sync::mpsc;
 use super::{prompts, resources};
 use crate::api::{Effect, Tool, Toolbox, UNKNOWN_TOOL};
 use crate::app::App;
-use crate::billing::mpp::{self, Scope};
+use crate::billing::{mpp, x402};
 use crate::call::{Call, Caller, Reply, Tab};
 use crate::error::{Error, Result};
 
@@ -134,7 +134,7 @@ impl ServerHandler for Server {
         let token = context.meta.get_progress_token().filter(|_| streams);
         let (progress, mut reports) = mpsc::unbounded_channel();
         let arguments = request.arguments.unwrap_or_default().into();
-        let scope = mpp::is_on(&self.app.config).then(|| Scope::of(&request.name, &arguments));
+        let scope = mpp::is_on(&self.app.config).then(|| mpp::scope(&request.name, &arguments));
         let call = Call {
             cancelled: context.ct.clone(),
             progress: Some(progress),
@@ -178,9 +178,7 @@ fn result(outcome: Result<Reply>) -> Result<CallToolResult, ErrorData> {
         Err(error) if error.code == UNKNOWN_TOOL => {
             Err(ErrorData::invalid_params(error.message.clone(), Some(json!(error))))
         }
-        Err(error) if error.code == crate::billing::x402::REFUSED => {
-            Ok(CallToolResult::structured_error(json!(error.as_text)))
-        }
+        Err(error) if error.code == x402::REFUSED => Ok(CallToolResult::structured_error(json!(error.as_text))),
         Err(error) => {
             let mut result = CallToolResult::structured_error(json!({"error": error}));
             if let Some(text) = error.as_text {

@@ -5,6 +5,7 @@ use rusqlite::Connection;
 use crate::access::{self, Kind, Opening};
 use crate::error::Result;
 use crate::record::proposal::{Cast, Proposed, Resolved, Wrote};
+use crate::signing::ballots;
 use crate::store::log::Replay;
 use crate::store::{Event, Sql, Stamp};
 
@@ -44,7 +45,7 @@ impl Event for Proposed {
                 (stamp.subject, voter, self.voter_owners.get(voter)),
             )?;
         }
-        crate::signing::ballots::pin(db, stamp.subject, self)
+        ballots::pin(db, stamp.subject, self)
     }
 }
 

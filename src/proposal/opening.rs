@@ -14,6 +14,7 @@ use crate::access::{Kind, Visibility};
 use crate::assembly::{Deliberation, DeliberationId, analysis};
 use crate::call::{Caller, MAX_TEXT, Reply};
 use crate::error::{Error, Result};
+use crate::identity;
 use crate::record::proposal::{Policy, Proposed, RULES_VERSION, Wrote};
 use crate::signing::ballots;
 use crate::store::{Sql, Tx};
@@ -82,7 +83,7 @@ pub fn propose(tx: &Tx, caller: &Caller, args: Propose) -> Result<Reply> {
     let subject = Kind::Proposal.subject(&id);
     let voters = distinct("voters", args.voters)?;
     let voter_owners = ownership::owners(tx, caller, &voters)?;
-    let asked = crate::identity::sharing(tx, caller, &subject, args.visibility, args.members)?;
+    let asked = identity::sharing(tx, caller, &subject, args.visibility, args.members)?;
     let mut terms = Proposed {
         rules: RULES_VERSION,
         proposal_id: id,

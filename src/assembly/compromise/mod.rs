@@ -14,6 +14,7 @@ use self::options::Options;
 use self::support::Estimate;
 use super::drafting::{self, CALLER_ROOM, Extract};
 use super::{Deliberation, DeliberationId};
+use crate::billing;
 use crate::call::{Call, ModelName, Reply};
 use crate::error::{Error, Result};
 use crate::llm::{Asker, Failure, Fault, Request, schema};
@@ -65,7 +66,7 @@ pub async fn propose(call: Call, args: Propose) -> Result<Reply> {
     let question = drafting::question(&deliberation);
     let reply = match call.asker(args.model.as_ref(), Some(deliberation.subject()))? {
         Some(asker) => {
-            crate::billing::reserve_for(&call, &asker.model).await?;
+            billing::reserve_for(&call, &asker.model).await?;
             call.unless_cancelled(search(&call, &asker, &question, &findings, &options)).await?
         }
         None => {

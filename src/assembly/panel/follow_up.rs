@@ -17,6 +17,7 @@ use crate::assembly::drafting::{self, CALLER_ROOM, Extract};
 use crate::assembly::events::Submitted;
 use crate::assembly::position::{self, Filter};
 use crate::assembly::{Deliberation, DeliberationId, job, motion};
+use crate::billing;
 use crate::call::{Call, Caller, ModelName, Reply};
 use crate::error::{Error, Result};
 use crate::opinion::Findings;
@@ -55,7 +56,7 @@ pub async fn follow_up(call: Call, FollowUp { deliberation_id: id, model }: Foll
     require_plain_rules(&deliberation)?;
     let order = job::Order::new(&call, model.as_ref())?;
     analysis::rehearse(&call, &id).await?;
-    crate::billing::reserve_for(&call, &asker.model).await?;
+    billing::reserve_for(&call, &asker.model).await?;
 
     let sitting = Sitting { asker: &asker, question: &question, experts: &experts };
     let (mut requests, mut notes) = (Vec::new(), Vec::new());

@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::experts::Expert;
 use crate::assembly::events::{Annotations, Submitted, Voted};
-use crate::assembly::{Deliberation, drafting};
+use crate::assembly::{Deliberation, drafting, submission};
 use crate::call::Caller;
 use crate::clean::Cleaner;
 use crate::error::Result;
@@ -115,20 +115,22 @@ impl Sitting<'_> {
     }
 
     fn cleaned(&self, expert: &Expert, text: &str) -> Submitted {
-        let (mut cleaner, model) = (Cleaner::default(), &self.asker.model.name);
-        let role = expert.role.as_deref().map(|role| ("role".to_owned(), cleaner.text(role).into()));
-        Submitted {
+        let role = expert.role.as_deref().map(|role| ("role".to_owned(), role.into()));
+        let mut position = Submitted {
             position_id: uuid::Uuid::new_v4().to_string(),
             agent_id: expert.id.clone(),
-            content: cleaner.text(text),
-            model_family: Some(model.clone()),
-            interests: expert.interests.as_deref().map(|text| cleaner.text(text)),
-            reservation: expert.reservation.as_deref().map(|text| cleaner.text(text)),
-            metadata: Some(role.into_iter().chain([("written_by".to_owned(), model.as_str().into())]).collect()),
-            pii_removed: cleaner.removed,
-            injection_patterns: cleaner.injections,
+            content: text.to_owned(),
+            interests: expert.interests.clone(),
+            reservation: expert.reservation.clone(),
+            metadata: Some(role.into_iter().collect()),
             ..Submitted::default()
-        }
+        };
+        submission::clean(&mut position);
+        // After cleaning, which could take the digits in a model's name for a phone number.
+        let model = &self.asker.model.name;
+        position.model_family = Some(model.clone());
+        position.metadata.get_or_insert_default().insert("written_by".into(), model.as_str().into());
+        position
     }
 }
 

@@ -9,7 +9,7 @@ use super::{Earlier, Reader, all, tidy};
 use crate::llm::reading::locate;
 use crate::llm::{Failure, Request, schema, split};
 use crate::opinion::{Claim, Statement, Topic};
-use crate::text::excerpt;
+use crate::text::{excerpt, prefix};
 use crate::trust::Warning;
 
 const PROMPT: &str = include_str!("../../../assets/prompts/claims.md");
@@ -109,7 +109,7 @@ impl Reader<'_> {
             agent_id: position.author.clone(),
             position_id,
             claim: tidy(&found.claim, CLAIM_BYTES).unwrap_or_else(|| excerpt(quote, CLAIM_BYTES)),
-            quote: crate::text::prefix(quote, QUOTE_BYTES).to_owned(),
+            quote: prefix(quote, QUOTE_BYTES).to_owned(),
             topic_name: topic.name.clone(),
             subtopic_name: subtopic.name.clone(),
         })

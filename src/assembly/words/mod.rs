@@ -20,10 +20,11 @@ use serde::de::IgnoredAny;
 
 pub use checks::Checks;
 
+use super::drafting;
 use crate::llm::reading::locate;
 use crate::llm::{Asker, Failure, Fault, Request};
 use crate::opinion::{Claim, Topic, Words};
-use crate::text::excerpt;
+use crate::text::{excerpt, one_line};
 use crate::trust::{Evidence, Warning};
 
 /// More than the client has slots, so that none stands idle, and few enough to hold in memory.
@@ -108,7 +109,7 @@ impl Reader<'_> {
     }
 
     fn request(&self, instructions: &str) -> Request {
-        Request::new(instructions).data("question", &excerpt(&self.brief.question, self.asker.model.room() / 8))
+        drafting::request(Some(self.asker), instructions, &self.brief.question)
     }
 
     fn speaker(&self, agent_id: &str) -> String {
@@ -165,5 +166,5 @@ fn all<'a, T: Send + 'a>(
 
 /// A model's words as one tidy line, if they say anything.
 fn tidy(words: &str, most_bytes: usize) -> Option<String> {
-    Some(excerpt(&crate::text::one_line(words), most_bytes)).filter(|line| line.chars().any(char::is_alphanumeric))
+    Some(excerpt(&one_line(words), most_bytes)).filter(|line| line.chars().any(char::is_alphanumeric))
 }

@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
+use crate::call::Scope;
 use crate::error::{Error, Result};
 use crate::time::Timestamp;
 
@@ -18,20 +19,9 @@ const REALM: &str = "gemotd";
 pub const METHOD: &str = "stripe";
 const INTENT: &str = "charge";
 
-/// The call that a payment is for.
-#[derive(Debug, Serialize)]
-pub struct Scope {
-    tool: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    action: Option<String>,
-    arguments: String,
-}
-
-impl Scope {
-    pub fn of(tool: &str, arguments: &Value) -> Self {
-        let action = arguments["action"].as_str().map(str::to_owned);
-        Self { tool: tool.to_owned(), action, arguments: hex::encode(Sha256::digest(canonical(arguments))) }
-    }
+pub fn scope(tool: &str, arguments: &Value) -> Scope {
+    let action = arguments["action"].as_str().map(str::to_owned);
+    Scope { tool: tool.to_owned(), action, arguments: hex::encode(Sha256::digest(canonical(arguments))) }
 }
 
 pub struct Terms<'a> {

@@ -6,12 +6,12 @@ pub mod refunds;
 use reqwest::RequestBuilder;
 use serde_json::{Value, json};
 
-pub use challenge::Scope;
+pub use challenge::scope;
 use challenge::{Challenge, Credential, Flaw, METHOD, Terms};
 
 use super::holds::{self, Payer};
 use super::stripe::{MIN_CENTS, Stripe};
-use crate::call::Call;
+use crate::call::{Call, Scope};
 use crate::config::{Config, Secret};
 use crate::error::{Error, Result};
 use crate::store::Sql;

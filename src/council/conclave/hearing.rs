@@ -12,7 +12,7 @@ use super::roster::{Roster, model_of};
 use super::sitting::{Sitting, Step, Turn};
 use crate::call::Call;
 use crate::council::files::Material;
-use crate::council::member::{Asking, Member, Said, Seat};
+use crate::council::member::{self, Asking, Member, Said, Seat};
 use crate::error::Result;
 use crate::llm::{Model, Request};
 
@@ -137,7 +137,7 @@ async fn check_drafts(asking: Asking<'_>, roster: &Roster, sitting: &mut Sitting
 pub async fn try_members(call: &Call, roster: &Roster) -> Result<Vec<Value>> {
     let material = Material::default();
     let asking = asking(call, &material);
-    crate::council::member::reserve(call, &roster.remote, 1).await?;
+    member::reserve(call, &roster.remote, 1).await?;
     let tried = asking.each(&roster.remote, |member| async move {
         let brief =
             model_of(member).map(|model| Model { fallback: None, retries: 0, max_tokens: Some(32), ..model.clone() });

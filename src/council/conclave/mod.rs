@@ -25,6 +25,7 @@ use roster::Roster;
 use scores::Figures;
 use sitting::{Depth, Sitting, Step, Terms};
 
+use super::member;
 use super::run::{self, Run};
 use super::settings::{MAX_ROUNDS, Settings};
 use crate::call::{Call, MAX_TEXT, NoArguments, Reply};
@@ -165,7 +166,7 @@ pub async fn resume(call: Call, contribution: Contribution) -> Result<Reply> {
 async fn go_on(call: &Call, roster: &Roster, mut sitting: Sitting, run: Option<Run>) -> Result<Reply> {
     let (alpha, track_bias) = (alpha(&call.app.config)?, is_on(&call.app.config, "CONCLAVE_BIAS_TRACKING"));
     let turn = sitting.phases.len();
-    crate::council::member::reserve(call, &roster.remote, sitting.terms.most_answers()).await?;
+    member::reserve(call, &roster.remote, sitting.terms.most_answers()).await?;
     hearing::proceed(call, roster, &mut sitting).await?;
     let (settings, reply) = (Settings::of(&call.app), Reply::object(result::of(&sitting))?);
     let written = call.write(move |tx, caller| {

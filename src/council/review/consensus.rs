@@ -13,7 +13,7 @@ use super::peers::{self, ask_whole};
 use super::{arbiter, gate, report, synthesis};
 use crate::call::{Call, Reply};
 use crate::council::asking::{Question, with_remarks};
-use crate::council::member::{Asking, Member, Said};
+use crate::council::member::{self, Asking, Member, Said};
 use crate::council::panel::{Panel, Purpose};
 use crate::council::settings::{MAX_ROUNDS, Settings};
 use crate::council::{Expert, usage};
@@ -65,12 +65,7 @@ pub async fn consensus(call: Call, given: Consensus) -> Result<Reply> {
     let (mut ending, rounds) = match &arbiter {
         _ if synthesize => {
             let advisers = if peers.len() < 2 { &panel.members } else { &peers };
-            crate::council::member::reserve(
-                &call,
-                &[&advisers[..], arbiter.as_slice(), arbiter.as_slice()].concat(),
-                1,
-            )
-            .await?;
+            member::reserve(&call, &[&advisers[..], arbiter.as_slice(), arbiter.as_slice()].concat(), 1).await?;
             let work = synthesis::run(asking, advisers, arbiter.as_ref(), &question, &mut settings);
             call.unless_cancelled(async { Ok(work.await) }).await?
         }
@@ -86,7 +81,7 @@ pub async fn consensus(call: Call, given: Consensus) -> Result<Reply> {
             }
             // The arbiter speaks three times in a round.
             let voices = [peers.clone(), vec![arbiter.clone(); 3]].concat();
-            crate::council::member::reserve(&call, &voices, max_rounds.unwrap_or(settings.max_rounds).into()).await?;
+            member::reserve(&call, &voices, max_rounds.unwrap_or(settings.max_rounds).into()).await?;
             if peers.iter().any(|peer| peer.model() == arbiter.model()) {
                 settings.warnings.push(format!("the arbiter's model, {}, also sits as a peer", arbiter.model()));
             }

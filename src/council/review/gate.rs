@@ -8,7 +8,7 @@ use super::peers::{self, Hearing};
 use crate::call::{Call, Reply};
 use crate::council::Expert;
 use crate::council::asking::{Question, with_remarks};
-use crate::council::member::Asking;
+use crate::council::member::{self, Asking};
 use crate::council::panel::{Panel, Purpose};
 use crate::error::Result;
 use crate::record::council::Opened;
@@ -21,7 +21,7 @@ pub async fn run(call: Call, question: Question, min_approvals: u32, reference: 
     let material = question.material(&call).await?.folder_only();
     let panel = Panel::seat(&call, Purpose::Reviewing, question.expert)?;
     panel.require(1)?;
-    crate::council::member::reserve(&call, &panel.members, 1).await?;
+    member::reserve(&call, &panel.members, 1).await?;
     let asking = Asking { call: &call, tool: TOOL, material: &material, effort: question.effort() };
     let once = Loop::new(question.prompt.clone(), 1);
     let hearing = peers::hear(asking, &panel.members, question.expert.map_or("", Expert::persona), &once);

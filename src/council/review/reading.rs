@@ -9,7 +9,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::llm::reading::without_thoughts;
+use crate::llm::reading::{self, without_thoughts};
 use crate::record::Digest;
 use crate::record::verdict::Verdict;
 use crate::text::{excerpt, one_line};
@@ -240,7 +240,7 @@ fn labelled(line: &str, at: usize) -> Option<Statement<'_>> {
 }
 
 fn issues(lines: &[&str]) -> Vec<(Category, String)> {
-    let in_json = crate::llm::reading::json::<serde_json::Map<_, _>>(&lines.join("\n")).unwrap_or_default();
+    let in_json = reading::json::<serde_json::Map<_, _>>(&lines.join("\n")).unwrap_or_default();
     let listed = in_json.iter().filter(|(name, _)| name.to_lowercase().contains("issue"));
     let listed: Vec<String> = listed.flat_map(|(_, list)| list.as_array()).flatten().map(as_item).collect();
     let lines: Vec<&str> = if listed.is_empty() { lines.to_vec() } else { listed.iter().map(String::as_str).collect() };

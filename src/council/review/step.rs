@@ -13,7 +13,7 @@ use super::{arbiter, peers, report};
 use crate::call::{Call, Caller, MAX_TEXT, Reply};
 use crate::council::asking::{MAX_PROMPT, Question, with_remarks};
 use crate::council::files::Material;
-use crate::council::member::Asking;
+use crate::council::member::{self, Asking};
 use crate::council::panel::{Panel, Purpose};
 use crate::council::run::Run;
 use crate::council::settings::Settings;
@@ -142,7 +142,7 @@ async fn dispatch(call: &Call, id: String, cwd: Option<&str>) -> Result<Reply> {
     let material = Material::gather(call, cwd, &[]).await?;
     let panel = Panel::seat(call, Purpose::Reviewing, expert)?;
     panel.require(1)?;
-    crate::council::member::reserve(call, &panel.members, 1).await?;
+    member::reserve(call, &panel.members, 1).await?;
     let asking = Asking { call, tool: TOOL, material: &material, effort: None };
     let hearing = peers::hear(asking, &panel.members, expert.map_or("", Expert::persona), &asked);
     let hearing = call.unless_cancelled(async { Ok(hearing.await) }).await?;
