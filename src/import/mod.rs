@@ -18,7 +18,8 @@ use crate::opinion::{Conversation, Statement, Vote};
 use crate::store::{Event, Stamp};
 use crate::text::prefix;
 
-const VOTES_PER_ENTRY: usize = 10_000;
+/// Other writers wait for one slice at most.
+const VOTES_PER_ENTRY: usize = 2500;
 const POSITIONS_PER_COMMIT: usize = 250;
 
 /// `progress` hears how many votes are stored, and of how many.
