@@ -36,7 +36,9 @@ def voter(room: str, positions: list[str]) -> Callable[[int], bytes]:
 
     def vote(n: int) -> bytes:
         agent, position = f"agent-{series}-{n // len(positions)}", positions[n % len(positions)]
-        return message("participate", action="vote", deliberation_id=room, agent_id=agent, position_id=position, value=1)
+        return message(
+            "participate", action="vote", deliberation_id=room, agent_id=agent, position_id=position, value=1
+        )
 
     return vote
 
@@ -169,7 +171,9 @@ def scale(folder: Path) -> None:
         (folder / "receipt.json").write_bytes(receipt.output)
         return [imported, analysed, receipt, gemotd.run("verify", folder / "receipt.json"), gemotd.run("audit")]
 
-    figures = medians(lambda: [it for export in exports for run in steps(export) for it in (run.seconds, run.megabytes)])
+    figures = medians(
+        lambda: [it for export in exports for run in steps(export) for it in (run.seconds, run.megabytes)]
+    )
     for n, step in enumerate(["import", "analysis", "receipt", "verify", "audit"]):
         (small, least), (large, most) = figures[2 * n : 2 * n + 2], figures[2 * n + 10 : 2 * n + 12]
         print(f"{step}: {small:.3f} s, {least:.0f} MB; ten times: {large:.3f} s, {most:.0f} MB ({large / small:.1f}x)")

@@ -199,3 +199,15 @@ fn a_balance_is_always_its_purchases_less_the_work_that_was_done() {
     let sum: i64 = home.database().query_row("SELECT sum(amount) FROM credit_entries", [], |row| row.get(0)).unwrap();
     assert_eq!((2800 + sum, holds()), (expected.iter().sum::<u64>() as i64, 0));
 }
+
+#[test]
+fn a_panel_that_has_spoken_stays_paid_whatever_becomes_of_its_analysis() {
+    let model = StandIn::model(crate::panels::experts);
+    let home = Home::new().with("GEMOT_METERING", "1").with_model(&model);
+    let key = key_with(&home, 100);
+    let server = home.http(&[]);
+    let client = server.with_token(&key);
+    let panel = client.call("analyze", json!({"action": "expert_panel", "document": "A plan.", "depth": "quick"}));
+    let wait = json!({"action": "get_result", "deliberation_id": panel["deliberation_id"], "wait_seconds": 50});
+    assert_eq!((client.call("analyze", wait)["engine"].take(), balance(&client)), ("votes".into(), 40));
+}

@@ -9,7 +9,7 @@ use crate::harness::stand_in::{Response, StandIn};
 use crate::harness::{Client, Home, Room, column, eventually, items, key_id, merged, text};
 
 /// Plays the experts, and leaves the analysis to the votes.
-fn experts(asked: &Asked) -> Response {
+pub fn experts(asked: &Asked) -> Response {
     let Some(brief) = asked.rows("brief").pop() else { return fails(400, "experts only") };
     if asked.wants("position") {
         return says(json!({"position": format!("{} objects. Ask ops@example.com.", text(&brief["name"]))}));
