@@ -1,6 +1,7 @@
 //! The limits on a request, which are the same on every transport.
 
 use serde_json::Value;
+use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::error::{Error, Result};
 
@@ -38,6 +39,19 @@ pub fn check_text(json: &[u8]) -> Result<()> {
     Ok(())
 }
 
+/// Waits until there is memory to parse the request. A parsed value takes a hundred times the room
+/// of its text, so the requests under way share a budget of values; small ones need none of it.
+pub async fn room_for(json: &[u8]) -> Option<SemaphorePermit<'static>> {
+    const SHARES: usize = 100;
+    const VALUES_A_SHARE: usize = 10_000;
+    static BUDGET: Semaphore = Semaphore::const_new(SHARES);
+    let values = json.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
+    match (values / VALUES_A_SHARE).min(SHARES) {
+        0 => None,
+        share => BUDGET.acquire_many(share as u32).await.ok(),
+    }
+}
+
 /// Checks a value that will be stored as it is. It may have arrived inside a string, and what is
 /// stored too deep could not be read back.
 pub fn check_value(value: &Value, max_bytes: usize, name: &str) -> Result<()> {
@@ -55,6 +69,17 @@ pub fn check_value(value: &Value, max_bytes: usize, name: &str) -> Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn dense_requests_take_turns_and_small_ones_pass() {
+        use futures_util::FutureExt;
+        let dense = b"0,".repeat(600_000);
+        let first = room_for(&dense).await;
+        assert!(room_for(&dense).now_or_never().is_none());
+        assert!(room_for(b"[1,2]").now_or_never().is_some());
+        drop(first);
+        assert!(room_for(&dense).await.is_some());
+    }
 
     #[test]
     fn nesting_is_counted_outside_strings_only() {

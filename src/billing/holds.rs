@@ -15,8 +15,10 @@ const DAY: Duration = Duration::from_hours(24);
 const FREE_CALLS_A_DAY: u64 = 20;
 pub const QUOTA_USED: &str = "quota_exceeded";
 
-/// Its call or its process is gone, or its job ended with no result.
-const ABANDONED: &str = "iif(job IS NULL, until < ?, job NOT IN (SELECT subject FROM jobs WHERE failure IS NULL))";
+/// Its call or its process is gone, or its job ended with no result. A hold that lasts much longer
+/// than `LIFE` means that the clock has jumped back.
+const ABANDONED: &str =
+    "iif(job IS NULL, until NOT BETWEEN ?1 AND ?2, job NOT IN (SELECT subject FROM jobs WHERE failure IS NULL))";
 
 pub enum Payer {
     Key(String),
@@ -89,13 +91,15 @@ fn end(tx: &Tx, hold: &str, earned: u64) -> Result<()> {
 
 fn sweep(tx: &Tx) -> Result<()> {
     let holds: Vec<String> =
-        tx.all(&format!("SELECT hold FROM holds WHERE {ABANDONED}"), [tx.now()], |row| row.get(0))?;
+        tx.all(&format!("SELECT hold FROM holds WHERE {ABANDONED}"), [tx.now(), tx.now() + 2 * LIFE], |row| {
+            row.get(0)
+        })?;
     holds.iter().try_for_each(|hold| end(tx, hold, 0))
 }
 
 /// Refunds what was abandoned. It looks first, so that an idle process need not take the write lock.
 pub async fn tidy(app: &App) -> Result<()> {
-    let any =
-        app.store.read(|db| db.exists(&format!("SELECT 1 FROM holds WHERE {ABANDONED}"), [Timestamp::now()])).await?;
+    let (sql, now) = (format!("SELECT 1 FROM holds WHERE {ABANDONED}"), Timestamp::now());
+    let any = app.store.read(move |db| db.exists(&sql, [now, now + 2 * LIFE])).await?;
     if any { app.store.write(sweep).await } else { Ok(()) }
 }

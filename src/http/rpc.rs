@@ -10,8 +10,8 @@ use axum::http::request::Parts;
 use axum::http::{HeaderValue, Request, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
-use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, StreamExt};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 
@@ -67,7 +67,8 @@ pub async fn post(
     }
     parts.extensions.insert(Visitor { caller, streams: takes_stream && matches!(frame, Frame::Single(_)) });
 
-    let answer = answer(site, parts, &frame);
+    let room = limits::room_for(&body).await;
+    let answer = answer(site, parts, &frame).inspect(|_| drop(room)).boxed();
     match session {
         Some(session) => session.accept(&frame, answer).map(|()| StatusCode::ACCEPTED.into_response()),
         None => answer.await,

@@ -16,7 +16,7 @@ use tokio_util::task::TaskTracker;
 
 use super::Server;
 use super::framing::{self, Frame};
-use crate::api::limits::{MAX_IN_FLIGHT, MAX_REQUEST_BYTES};
+use crate::api::limits::{self, MAX_IN_FLIGHT, MAX_REQUEST_BYTES};
 
 /// Serves until stdin closes or the process is told to stop.
 pub async fn serve(server: Server) {
@@ -39,7 +39,7 @@ async fn exchange_lines(server: Server) {
     let (answers, slots) = (TaskTracker::new(), Arc::new(Semaphore::new(MAX_IN_FLIGHT)));
     let mut lines = read_lines();
     while let Some(Some(line)) = stopping.run_until_cancelled(lines.recv()).await {
-        let slot = slots.clone().acquire_owned().await;
+        let slot = (slots.clone().acquire_owned().await, limits::room_for(&line).await);
         let (answer, output) = (exchange.answer_line(&line), output.clone());
         answers.spawn(async move {
             if let Some(answer) = answer.await {
@@ -66,11 +66,14 @@ fn read_lines() -> mpsc::Receiver<Vec<u8>> {
             if stdin.by_ref().take(MAX_REQUEST_BYTES as u64 + 1).read_until(b'\n', &mut line)? == 0 {
                 return Ok(());
             }
-            if line.pop_if(|last| *last == b'\n').is_none() {
-                stdin.skip_until(b'\n')?;
-            }
-            if !line.trim_ascii().is_empty() && sender.blocking_send(line).is_err() {
+            let ended = line.pop_if(|last| *last == b'\n').is_some();
+            let blank = line.len() <= MAX_REQUEST_BYTES && line.trim_ascii().is_empty();
+            if !blank && sender.blocking_send(line).is_err() {
                 return Ok(());
+            }
+            // Only now, since the line may never end.
+            if !ended {
+                stdin.skip_until(b'\n')?;
             }
         }
     });

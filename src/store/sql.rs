@@ -121,9 +121,10 @@ impl From<rusqlite::Error> for Error {
             Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
                 ("storage_failed", "Check the free space and health of the database's disk, then try again.")
             }
-            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
-                ("storage_denied", "Give this user write access to the database file and its folder.")
-            }
+            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => (
+                "storage_denied",
+                "Give this user write access to the database file, its -wal and -shm files, and its folder.",
+            ),
             Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
                 ("storage_busy", "Another program holds the database. Try again shortly.")
             }

@@ -70,6 +70,7 @@ pub async fn post(
         let refusal = respond(Value::Null, Err(Fault::new(fault::INVALID_REQUEST, limits::too_large())));
         return Ok((StatusCode::PAYLOAD_TOO_LARGE, refusal).into_response());
     };
+    let _room = limits::room_for(&body).await;
     let request = Request::read(&body, &parts.headers);
     if request.ask.is_ok() {
         let checked = async {

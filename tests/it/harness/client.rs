@@ -77,7 +77,11 @@ impl StdioServer {
     }
 
     pub fn send(&self, line: impl AsRef<[u8]>) {
-        (&self.stdin).write_all(&[line.as_ref(), b"\n"].concat()).unwrap();
+        self.send_part(&[line.as_ref(), b"\n"].concat());
+    }
+
+    pub fn send_part(&self, bytes: &[u8]) {
+        (&self.stdin).write_all(bytes).unwrap();
     }
 
     pub fn receive(&self) -> Value {
