@@ -44,3 +44,6 @@ mod tally;
 mod text;
 mod time;
 mod trust;
+
+#[cfg(test)]
+mod fuzz;

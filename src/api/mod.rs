@@ -10,6 +10,8 @@ mod assembly;
 mod coordinate;
 mod council;
 mod decide;
+#[cfg(test)]
+mod fuzz;
 pub mod limits;
 mod participate;
 mod proposals;

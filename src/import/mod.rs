@@ -3,6 +3,8 @@
 //! It is read and checked whole before anything is stored. It is then committed in slices, so that
 //! other writers get their turn, and appears only with the last one.
 
+#[cfg(test)]
+mod fuzz;
 pub mod polis;
 pub mod t3c;
 mod table;

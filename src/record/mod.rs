@@ -11,6 +11,8 @@ mod council_outcome;
 pub mod credential;
 mod decision;
 mod entry;
+#[cfg(test)]
+mod fuzz;
 mod markdown;
 pub mod proposal;
 mod receipt;

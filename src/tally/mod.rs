@@ -4,6 +4,8 @@
 //! Floats appear only in what is shown.
 
 mod ballot;
+#[cfg(test)]
+mod fuzz;
 mod pairwise;
 #[cfg(test)]
 mod tests;

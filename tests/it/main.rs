@@ -17,6 +17,7 @@ mod consensus;
 mod coordination;
 mod council;
 mod council_usage;
+mod formats;
 mod gate;
 mod governance;
 mod harness;

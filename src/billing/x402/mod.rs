@@ -1,6 +1,8 @@
 //! Credits for USDC, through an x402 facilitator. `docs/x402.md` is its manual.
 
 mod facilitator;
+#[cfg(test)]
+mod fuzz;
 mod offer;
 mod payment;
 mod settlement;

@@ -6,6 +6,8 @@
 
 mod ballot;
 mod count;
+#[cfg(test)]
+mod fuzz;
 mod hearing;
 mod history;
 mod requests;

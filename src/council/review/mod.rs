@@ -7,6 +7,8 @@
 mod arbiter;
 mod consensus;
 mod ending;
+#[cfg(test)]
+mod fuzz;
 mod gate;
 mod machine;
 mod peers;

@@ -1,0 +1,39 @@
+use super::verify::Entry;
+use super::{Expectations, Receipt, Verified, authorship, decision, markdown, recount, verify};
+use crate::fuzz;
+
+fn samples() -> Vec<Vec<u8>> {
+    let folder = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/fixtures/format-1/receipts"));
+    let mut files: Vec<_> = folder.unwrap().map(|file| file.unwrap().path()).collect();
+    files.sort();
+    files.iter().map(|file| std::fs::read(file).unwrap()).collect()
+}
+
+#[test]
+fn receipts() {
+    fuzz::text(&samples(), |document| verify(document, &Expectations::default()).is_ok());
+}
+
+/// Anyone can make a key and sign anything, so what follows the hashes and the seal must bear any entries.
+#[test]
+fn receipts_from_a_signer_that_lies() {
+    fuzz::text(&samples(), |document| read_without_proofs(document).is_some());
+}
+
+fn read_without_proofs(document: &str) -> Option<String> {
+    let receipt: Receipt = serde_json::from_str(document).ok()?;
+    let entries = Entry::parse_all(&receipt).ok().filter(|entries| !entries.is_empty())?;
+    if receipt.subject.starts_with("proposal/") {
+        recount::check_supported(&entries).ok()?;
+    }
+    let verified = Verified {
+        subject: receipt.subject.clone(),
+        entries: entries.len(),
+        withheld: 0,
+        key_pinned: false,
+        public_key: receipt.public_key,
+        decision: decision::read(&receipt.subject, &entries).ok()?,
+        agents: authorship::check(&receipt.subject, &entries).ok()?,
+    };
+    markdown(&receipt, &verified).ok()
+}
