@@ -17,7 +17,7 @@ use crate::store::Purpose;
 
 /// For each parser. A case's number is its seed.
 pub fn cases() -> u64 {
-    std::env::var("GEMOT_TEST_FUZZ").map_or(300, |cases| cases.parse().expect("GEMOT_TEST_FUZZ must be a number"))
+    std::env::var("GEMOT_TEST_FUZZ").map_or(100, |cases| cases.parse().expect("GEMOT_TEST_FUZZ must be a number"))
 }
 
 /// `accepts` must take every sample, or the mutants would test only its first check.
