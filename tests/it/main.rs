@@ -18,6 +18,7 @@ mod coordination;
 mod council;
 mod council_usage;
 mod faults;
+mod formats;
 mod gate;
 mod governance;
 mod harness;
