@@ -9,6 +9,8 @@ pub const MAX_REQUEST_BYTES: usize = 4 << 20;
 pub const MAX_BATCH: usize = 100;
 pub const MAX_IN_FLIGHT: usize = 100;
 const MAX_NESTING: usize = 64;
+/// Four MiB of `0,` would take 580 MB to parse.
+const MAX_VALUES: usize = 250_000;
 
 pub fn too_large() -> Error {
     Error::limit("4 MiB for one request", "Send the content in several calls.")
@@ -23,7 +25,7 @@ pub fn check_text(json: &[u8]) -> Result<()> {
     if json.len() > MAX_REQUEST_BYTES {
         return Err(too_large());
     }
-    let (mut depth, mut in_string, mut escaped) = (0_usize, false, false);
+    let (mut depth, mut values, mut in_string, mut escaped) = (0_usize, 0, false, false);
     for byte in json {
         match byte {
             _ if escaped => escaped = false,
@@ -31,7 +33,11 @@ pub fn check_text(json: &[u8]) -> Result<()> {
             b'"' => in_string = !in_string,
             _ if in_string => {}
             b'[' | b'{' if depth == MAX_NESTING => return Err(too_deep()),
-            b'[' | b'{' => depth += 1,
+            b',' | b'[' | b'{' if values == MAX_VALUES => {
+                return Err(Error::limit("250,000 JSON values in one request", "Send them in several calls."));
+            }
+            b',' => values += 1,
+            b'[' | b'{' => (depth, values) = (depth + 1, values + 1),
             b']' | b'}' => depth = depth.saturating_sub(1),
             _ => {}
         }

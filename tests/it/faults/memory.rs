@@ -29,6 +29,9 @@ fn check_limits(exchange: impl Fn(String) -> Value) {
         let (open, close) = ("[".repeat(levels - 2), "]".repeat(levels - 2));
         format!(r#"{{"jsonrpc":"2.0","id":1,"method":"ping","params":{{"x":{open}{close}}}}}"#)
     };
+    let dense =
+        |values| format!(r#"{{"jsonrpc":"2.0","id":1,"method":"ping","params":{{"x":[{}0]}}}}"#, "0,".repeat(values));
+    assert_eq!(exchange(dense(249_000))["result"], json!({}));
     let batch = |calls| format!("[{}]", vec![PING; calls].join(","));
     assert_eq!(exchange(padded(4 << 20))["result"], json!({}));
     assert_eq!(exchange(nested(64))["result"], json!({}));
@@ -38,7 +41,8 @@ fn check_limits(exchange: impl Fn(String) -> Value) {
         (nested(65), "64 levels"),
         (nested(2_000_000), "64 levels"),
         (batch(101), "100 calls"),
-        (format!("[{}0]", "0,".repeat(2_000_000)), "100 calls"),
+        (format!("[{}0]", "0,".repeat(200_000)), "100 calls"),
+        (dense(2_000_000), "250,000 JSON values"),
     ] {
         let answer = exchange(request);
         assert!(text(&answer["error"]["message"]).contains(named), "{answer}");
