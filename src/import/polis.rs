@@ -12,6 +12,9 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+// Each vote costs two look-ups, on which the standard hasher spent a tenth of the time.
+use foldhash::fast::RandomState;
+
 pub use super::table::ReadError;
 use super::table::{Column, Row, Sheet, prose, shown};
 use crate::opinion::{Conversation, Statement, Vote};
@@ -131,7 +134,7 @@ fn read_votes(
     let table = sheet.table(&["comment-id", "voter-id", "vote"])?;
     let (comment, voter) = (table.column("comment-id")?, table.column("voter-id")?);
     let value = table.column("vote")?;
-    let known: HashMap<&str, u32> = statements.iter().map(|s| s.id.as_str()).zip(0..).collect();
+    let known: HashMap<&str, u32, RandomState> = statements.iter().map(|s| s.id.as_str()).zip(0..).collect();
 
     let mut history = History::new(&table)?;
     for (done, row) in table.rows().enumerate() {
@@ -165,7 +168,7 @@ fn read_votes(
 
 /// Numbers the agents as they appear.
 #[derive(Default)]
-struct Agents(HashMap<String, u32>);
+struct Agents(HashMap<String, u32, RandomState>);
 
 impl Agents {
     fn index(&mut self, id: &str, row: &Row) -> Result<u32, ReadError> {

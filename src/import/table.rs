@@ -181,7 +181,7 @@ impl<'a> Table<'a> {
         if quotes % 2 == 1 && (raw[0] == b'"' || raw.windows(2).any(opens_a_cell)) {
             return Err(row.error("a quotation mark is never closed; close it, and double those inside the text"));
         }
-        if let Some(stray) = row.cells().skip(width).find(|cell| !cell.is_empty()) {
+        if let Some(stray) = row.record.iter().skip(width).map(str::trim).find(|cell| !cell.is_empty()) {
             return Err(row.error(format!(
                 "{} is under no column name; put text that holds a {:?} in double quotes",
                 shown(stray),

@@ -167,7 +167,7 @@ fn scratch_database() -> Result<Connection> {
     let mut scratch = Connection::open("")?;
     open::prepare(&mut scratch)?;
     open::migrate(&mut scratch)?;
-    scratch.execute_batch("PRAGMA journal_mode = OFF; BEGIN")?;
+    scratch.execute_batch("PRAGMA journal_mode = OFF; PRAGMA cache_size = -16000; BEGIN")?;
     Ok(scratch)
 }
 

@@ -3,6 +3,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use foldhash::fast::RandomState;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use sha2::{Digest, Sha256};
@@ -78,16 +79,17 @@ fn linked(agents: &[usize], ballots: &[Vec<Mark>], hashes: &[Sketch]) -> Vec<Rin
     let sketches: Vec<Sketch> = agents.iter().map(|&agent| sketch(&ballots[agent], hashes)).collect();
     let mut parents: Vec<usize> = (0..agents.len()).collect();
     for band in 0..BANDS {
-        let mut buckets = HashMap::<&[u32], Vec<usize>>::new();
+        // Each bucket is a chain, from its latest member back to its first.
+        let mut latest = HashMap::with_capacity_and_hasher(agents.len(), RandomState::default());
+        let mut earlier: Vec<Option<usize>> = Vec::with_capacity(agents.len());
         for (this, sketch) in sketches.iter().enumerate() {
-            let bucket = buckets.entry(&sketch[band * BAND_WIDTH..][..BAND_WIDTH]).or_default();
-            for &other in bucket.iter().rev().take(LOOK_BACK) {
+            earlier.push(latest.insert(&sketch[band * BAND_WIDTH..][..BAND_WIDTH], this));
+            for other in std::iter::successors(earlier[this], |&other| earlier[other]).take(LOOK_BACK) {
                 let (a, b) = (root(&mut parents, this), root(&mut parents, other));
                 if a != b && overlap(&ballots[agents[this]], &ballots[agents[other]]) >= MIN_OVERLAP {
                     parents[a.max(b)] = a.min(b);
                 }
             }
-            bucket.push(this);
         }
     }
     let mut sets = BTreeMap::<usize, Ring>::new();
