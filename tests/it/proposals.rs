@@ -278,7 +278,8 @@ fn an_auditor_gets_every_receipt_and_a_pull_request_gets_a_summary() {
         "{summary}"
     );
     assert!(
-        summary.contains(r"- From cy, who voted no: See \[this\]\(x\), @&#8203;everyone") && !summary.contains("ada"),
+        summary.contains(r"- From cy, who voted no: See \[this\]\(x\), @&#8203;everyone")
+            && !summary.contains("From ada"),
         "{summary}"
     );
 
