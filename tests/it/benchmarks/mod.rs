@@ -1,6 +1,6 @@
 //! Benchmarks, each beside its baseline. They print figures, and assert only that the work was done.
 //!
-//! `cargo test --release --test it benchmarks -- --ignored --nocapture --test-threads 1`
+//! `benches/run models` runs them.
 
 mod models;
 
