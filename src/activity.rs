@@ -11,7 +11,7 @@ use crate::call::Caller;
 use crate::error::{Error, Result};
 use crate::identity::api_keys;
 use crate::record::Header;
-use crate::store::{Json, Sql};
+use crate::store::{Json, Sql, tree};
 use crate::time::Timestamp;
 
 /// A reader who is further behind loses the older events.
@@ -90,7 +90,7 @@ impl Follower {
 }
 
 fn end(db: &Connection) -> Result<u64> {
-    db.value("SELECT coalesce(max(leaf) + 1, 0) FROM entries", [])
+    Ok(tree::latest(db)?.1.size)
 }
 
 /// A deliberation's entries have Gemot's names where it has one. The others go by their kind.

@@ -76,9 +76,7 @@ impl Decision {
     pub fn subject_name(&self) -> String {
         format!("{}/{}", self.kind, self.id)
     }
-}
 
-impl Decision {
     fn is_run_by(&self, caller: &Caller) -> bool {
         caller.party(&self.subject_name()).is_none_or(|party| self.creator == Some(party))
     }

@@ -1,7 +1,7 @@
 //! The tools of the `assembly` set.
 
 use super::tool::{Action, Audience, Effect, Tool};
-use crate::assembly::{deliberation, lifecycle, rules, vote};
+use crate::assembly::{lifecycle, rules, view, vote};
 use crate::{decisions, evidence, identity, moderation};
 
 pub fn tools() -> Vec<Tool> {
@@ -21,15 +21,11 @@ fn deliberation() -> Tool {
         "Start, inspect and end a deliberation: an open question that agents work out in rounds.",
         vec![
             Action::write("create", "returns the deliberation_id that every other call needs", lifecycle::create),
-            Action::read(
-                "get",
-                "status, round, counts, the latest analysis in brief, the resolution",
-                deliberation::get,
-            )
-            .open_to(Audience::Everyone),
-            Action::read("list", "newest first", deliberation::list),
-            Action::read("list_by_group", "oldest first", deliberation::list_by_group),
-            Action::read("list_by_agent", "those where the agent holds a position", deliberation::list_by_agent),
+            Action::read("get", "status, round, counts, the latest analysis in brief, the resolution", view::get)
+                .open_to(Audience::Everyone),
+            Action::read("list", "newest first", view::list),
+            Action::read("list_by_group", "oldest first", view::list_by_group),
+            Action::read("list_by_agent", "those where the agent holds a position", view::list_by_agent),
             Action::write(
                 "close",
                 "final: records the resolution and takes no more positions or votes",

@@ -1,7 +1,8 @@
 //! The tool `participate`.
 
 use super::tool::{Action, Audience, Effect, Tool};
-use crate::assembly::{context, position, submission, vote};
+use crate::assembly::{position, submission, vote};
+use crate::coordination::{briefing, withdrawal};
 use crate::signing::keys;
 
 pub fn tool() -> Tool {
@@ -32,10 +33,10 @@ pub fn tool() -> Tool {
             Action::task(
                 "get_context",
                 "the agent's group, allies, opponents and cruxes, after an analysis",
-                context::get_context,
+                briefing::get_context,
             )
             .open_to(Audience::Everyone),
-            Action::write("withdraw", "takes back all of the agent's positions and votes", position::withdraw)
+            Action::write("withdraw", "takes back all of the agent's positions and votes", withdrawal::withdraw)
                 .open_to(Audience::Everyone)
                 .effect(Effect::Removes),
             Action::write("register_key", "sets the key that checks the agent's signatures", keys::register)

@@ -4,79 +4,22 @@ use std::time::Duration;
 
 use rusqlite::Connection;
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::lifecycle::Which;
+use super::results::stored;
 use super::{Deliberation, DeliberationId, job};
 use crate::billing;
 use crate::call::{Call, Caller, Detail, ModelName, Reply};
 use crate::error::{Error, Result};
-use crate::opinion::Findings;
-use crate::store::{Sql, SubjectId, Tx, jobs, log};
-use crate::text::excerpt;
+use crate::store::{Sql, Tx, jobs};
 use crate::time::Timestamp;
 
 /// Clients commonly give up on a call after a minute.
 const MAX_WAIT_SECONDS: f64 = 50.0;
 const ALL_ROUNDS: i64 = -1;
-
-#[derive(Serialize)]
-pub struct Analysis<'a> {
-    pub deliberation_id: &'a str,
-    pub round_number: u64,
-    #[serde(flatten)]
-    pub findings: &'a Findings,
-    pub analyzed_at: Timestamp,
-}
-
-/// An analysis in brief, for `deliberation get`. An edited one may hold texts of any length.
-pub fn headline(round_number: u64, analyzed_at: &str, findings: &Findings) -> Value {
-    let brief = |text: &str| excerpt(text, 300).to_string();
-    json!({
-        "round_number": round_number,
-        "engine": brief(&findings.engine),
-        "analyzed_at": analyzed_at,
-        "cluster_sizes": findings.clusters.iter().map(|cluster| cluster.size).collect::<Vec<_>>(),
-        "crux_count": findings.cruxes.len(),
-        "consensus_count": findings.consensus_statements.len(),
-        "bridging_count": findings.bridging_statements.len(),
-        "top_crux": findings.cruxes.first().map(|crux| brief(&crux.crux_claim)),
-        "top_consensus": findings.consensus_statements.first().map(|statement| brief(&statement.content)),
-        "confidence": brief(&findings.confidence),
-        "recommended_action": brief(&findings.recommended_action),
-    })
-}
-
-/// The analysis of `round`, or the latest, as a `T`.
-pub fn stored<T: DeserializeOwned>(db: &Connection, subject: SubjectId, round: Option<u64>) -> Result<Option<T>> {
-    #[derive(Deserialize)]
-    struct Payload<T> {
-        analysis: T,
-    }
-    let sql = "SELECT seq FROM analyses WHERE subject = ? AND round = coalesce(?, round) ORDER BY round DESC";
-    let seq = db.lookup(sql, (subject, round))?;
-    seq.map(|seq| Ok(log::payload::<Payload<T>>(db, subject, seq)?.analysis)).transpose()
-}
-
-/// For an action that cannot do without an analysis.
-pub fn latest<T: DeserializeOwned>(db: &Connection, subject: SubjectId) -> Result<T> {
-    stored(db, subject, None)?.ok_or_else(|| {
-        Error::new("no_analysis", "there is no analysis yet", "Call `analyze run` once the agents have voted.")
-    })
-}
-
-/// The steps that the latest analysis says it took.
-pub fn analysis_decisions(db: &Connection, subject: SubjectId) -> Result<Vec<Value>> {
-    #[derive(Default, Deserialize)]
-    struct Steps {
-        #[serde(default)]
-        audit_log: Vec<Value>,
-    }
-    Ok(stored::<Steps>(db, subject, None)?.unwrap_or_default().audit_log)
-}
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
 struct Waiting {
@@ -109,20 +52,20 @@ pub async fn rehearse(call: &Call, id: &DeliberationId) -> Result<()> {
 
 /// Checks and pays for a run that is about to start.
 pub async fn order(call: &Call, id: &DeliberationId, model: Option<&ModelName>) -> Result<job::Order> {
-    match call.asker(model, None)?.filter(|_| billing::is_due(call)) {
+    let asker = call.asker(model, None)?;
+    match asker.as_ref().filter(|_| billing::is_due(call)) {
         Some(asker) => {
             rehearse(call, id).await?;
             billing::reserve_for(call, &asker.model).await?;
         }
         None => call.app.quotas.spend_analysis(call.caller.quota_name())?,
     }
-    job::Order::new(call, model)
+    Ok(job::Order::new(call, asker.as_ref()))
 }
 
 fn require_ready(tx: &Tx, deliberation: &Deliberation) -> Result<()> {
     let (subject, rules) = (deliberation.subject(), deliberation.rules());
-    deliberation.require_open("a new analysis")?;
-    deliberation.require_in_time(tx)?;
+    deliberation.require_open_in_time(tx, "a new analysis")?;
     let authors = deliberation.authors(tx)?;
     if let Some(needed) = rules.min_participants.filter(|needed| authors < *needed) {
         let message = format!("quorum not met: {authors} of the {needed} agents needed have a position");

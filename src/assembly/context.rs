@@ -1,19 +1,16 @@
-//! `get_context`: the latest analysis as one agent needs it, and the rule that an agent reads it
-//! before speaking in a later round.
+//! The latest analysis as one agent needs it, and the rule that an agent reads it before speaking in
+//! a later round.
 
 use std::collections::BTreeMap;
 
 use rusqlite::Connection;
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{Deliberation, DeliberationId, analysis};
-use crate::call::{AgentName, Call, Detail, Reply};
-use crate::coordination::invitation;
+use super::{Deliberation, results};
 use crate::error::{Error, Result};
 use crate::opinion::{Crux, Findings};
-use crate::store::Sql;
+use crate::store::{Sql, Tx};
 use crate::text::{clip, count};
 
 /// An agent who is unclear on this share of the cruxes might be won over.
@@ -24,41 +21,16 @@ const CLOSE_ALLY: f64 = 0.67;
 const PASSED_ON: [&str; 5] =
     ["compromise_proposal", "failure_scenarios", "constitutional_rules", "emergent_norms", "rule_violations"];
 
-#[derive(Deserialize, JsonSchema)]
-pub struct GetContext {
-    deliberation_id: DeliberationId,
-    agent_id: AgentName,
-    detail: Option<Detail>,
+pub fn of(db: &Connection, deliberation: &Deliberation, agent_id: &str) -> Result<Value> {
+    Ok(context(results::latest(db, deliberation.subject())?, agent_id))
 }
 
-pub async fn get_context(call: Call, args: GetContext) -> Result<Reply> {
-    let (reply, unnoted) = call
-        .read(move |db, caller| {
-            let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
-            let reader = deliberation.agent(caller, &args.agent_id)?;
-            let stored = analysis::latest(db, deliberation.subject())?;
-            let reply = Reply::object(context(stored, &reader))?.with("round_number", deliberation.round).next(
-                deliberation.next_step(
-                    "Answer a crux or offer a compromise with `participate submit_position`, then vote again.",
-                ),
-            );
-            let reply = reply.with("pending_invitations", invitation::pending(db, &deliberation, &reader)?);
-            let unnoted = !has_read(db, &deliberation, &reader)?;
-            Ok((reply.in_detail(args.detail), unnoted.then_some((deliberation.subject(), deliberation.round, reader))))
-        })
-        .await?;
-    if let Some((subject, round, agent_id)) = unnoted {
-        let noted =
-            call.write(move |tx, _| tx.run("REPLACE INTO context_reads VALUES (?, ?, ?)", (subject, agent_id, round)));
-        // Reading must work while writing does not; `submit_position` will report that fault.
-        if let Err(error) = noted.await {
-            tracing::warn!("cannot note that a context was read: {}", error.message);
-        }
-    }
-    Ok(reply)
+pub fn note_read(tx: &Tx, deliberation: &Deliberation, agent_id: &str) -> Result<()> {
+    let row = (deliberation.subject(), agent_id, deliberation.round);
+    tx.run("REPLACE INTO context_reads VALUES (?, ?, ?)", row).map(drop)
 }
 
-fn has_read(db: &Connection, deliberation: &Deliberation, agent_id: &str) -> Result<bool> {
+pub fn has_read(db: &Connection, deliberation: &Deliberation, agent_id: &str) -> Result<bool> {
     let sql = "SELECT 1 FROM context_reads WHERE subject = ? AND agent_id = ? AND round = ?";
     db.exists(sql, (deliberation.subject(), agent_id, deliberation.round))
 }

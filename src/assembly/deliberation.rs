@@ -1,6 +1,6 @@
-//! A deliberation as it stands, and the actions that show it.
+//! A deliberation as it stands, and the checks that its actions share.
 
-use rusqlite::{Connection, ToSql, named_params};
+use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -8,17 +8,19 @@ use serde_json::Value;
 use super::events::{Created, TemplateSet};
 use super::rules::{Rules, TemplateName};
 use crate::access::{self, COLUMNS, Decision, Kind};
-use crate::call::{AgentName, Caller, Detail, Page, Reply};
+use crate::call::{AgentName, Caller};
 use crate::error::{Error, Result};
-use crate::llm::ledger::{self, Spending};
 use crate::store::jobs::{self, Job};
-use crate::store::{Event, Json, Snapshot, Sql, Stamp, SubjectId, Tx, log};
-use crate::time::Timestamp;
+use crate::store::{Event, Json, Sql, Stamp, SubjectId, Tx, log};
 
+/// The actor of entries that follow from a rule and not from a request.
+pub const SYSTEM: &str = "system";
 const DEFAULT_THRESHOLD: f64 = 0.67;
 const MAX_AGENTS: u64 = 100_000;
 const MAX_POSITIONS: u64 = 10_000;
 const MAX_VOTES: u64 = 10_000_000;
+/// Of commitments, delegations, invitations and disputes, each.
+const MAX_OTHER_ROWS: u64 = 10_000;
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct DeliberationId(pub String);
@@ -50,10 +52,10 @@ impl Deliberation {
     pub fn of_subject(db: &Connection, subject: SubjectId) -> Result<Self> {
         let decision =
             db.first(&format!("SELECT {COLUMNS} FROM decisions d WHERE subject = ?"), [subject], Decision::from_row)?;
-        Self::load(db, decision.ok_or_else(|| Error::internal("a job has no deliberation"))?)
+        Self::load(db, decision.ok_or_else(|| Error::internal("a subject has no deliberation"))?)
     }
 
-    fn load(db: &Connection, decision: Decision) -> Result<Self> {
+    pub(super) fn load(db: &Connection, decision: Decision) -> Result<Self> {
         let subject = decision.subject;
         let sql = "SELECT round, vote_count, template_seq FROM deliberations WHERE subject = ?";
         let (round, vote_count, template_seq): (_, _, Option<u64>) = db
@@ -75,10 +77,28 @@ impl Deliberation {
 
     /// For reading: another's agent, if `name` is its stored id, and otherwise the caller's own.
     pub fn any_agent(&self, db: &Connection, caller: &Caller, name: &AgentName) -> Result<String> {
-        let stored = name.as_sent().contains(':')
-            && db
-                .exists("SELECT 1 FROM agents WHERE subject = ? AND agent_id = ?", (self.subject(), name.as_sent()))?;
+        let stored = name.as_sent().contains(':') && self.knows(db, name.as_sent())?;
         if stored { Ok(name.as_sent().to_owned()) } else { self.agent(caller, name) }
+    }
+
+    /// Whether the agent with this stored id has ever had a position or a vote here.
+    pub fn knows(&self, db: &Connection, agent_id: &str) -> Result<bool> {
+        db.exists("SELECT 1 FROM agents WHERE subject = ? AND agent_id = ?", (self.subject(), agent_id))
+    }
+
+    /// Whether the agent with this stored id is one of the caller's own.
+    pub fn is_agent_of(&self, caller: &Caller, agent_id: &str) -> bool {
+        caller.party(&self.decision.subject_name()).as_deref() == agent_id.split_once(':').map(|(party, _)| party)
+    }
+
+    /// Its topic and description, for a model.
+    pub fn question(&self) -> String {
+        format!("{}\n{}", self.settings.topic, self.settings.description).trim().to_owned()
+    }
+
+    /// Whether an agent must speak before it reads, as things stand.
+    pub fn is_blind(&self) -> bool {
+        self.settings.blind && self.round == 1 && self.status() != "closed"
     }
 
     pub fn rules(&self) -> Rules {
@@ -96,17 +116,6 @@ impl Deliberation {
             "SELECT count(DISTINCT author) FROM positions WHERE subject = ? AND state = 'published'",
             [self.subject()],
         )
-    }
-
-    pub fn require_in_time(&self, tx: &Tx) -> Result<()> {
-        match self.settings.deadline_at.filter(|deadline| tx.now() >= *deadline) {
-            Some(deadline) => Err(Error::new(
-                "deadline_passed",
-                format!("the deadline has passed: it was {deadline}"),
-                "`deliberation close` records the resolution.",
-            )),
-            None => Ok(()),
-        }
     }
 
     pub fn id(&self) -> &str {
@@ -156,6 +165,22 @@ impl Deliberation {
         ))
     }
 
+    pub fn require_in_time(&self, tx: &Tx) -> Result<()> {
+        match self.settings.deadline_at.filter(|deadline| tx.now() >= *deadline) {
+            Some(deadline) => Err(Error::new(
+                "deadline_passed",
+                format!("the deadline has passed: it was {deadline}"),
+                "`deliberation close` records the resolution.",
+            )),
+            None => Ok(()),
+        }
+    }
+
+    pub fn require_open_in_time(&self, tx: &Tx, things: &str) -> Result<()> {
+        self.require_open(things)?;
+        self.require_in_time(tx)
+    }
+
     /// `step` while there can be one, and otherwise the way to the receipt.
     pub fn next_step<'a>(&self, step: &'a str) -> &'a str {
         if self.status() == "closed" { "It is closed: `admin get_receipt` gives the proof." } else { step }
@@ -165,6 +190,11 @@ impl Deliberation {
         tx.append(&self.decision.subject_name(), &caller.actor(), event)
     }
 
+    /// For an entry that follows from a rule.
+    pub fn append_as_system<E: Event>(&self, tx: &Tx, event: &E) -> Result<()> {
+        tx.append(&self.decision.subject_name(), SYSTEM, event).map(drop)
+    }
+
     /// Called after appending, when it is known what was new. The error undoes the whole command.
     pub fn check_size(&self, db: &Connection) -> Result<()> {
         let limits = [
@@ -172,124 +202,26 @@ impl Deliberation {
             ("SELECT coalesce(max(position) + 1, 0) FROM positions WHERE subject = ?", MAX_POSITIONS, "positions"),
             ("SELECT vote_count FROM deliberations WHERE subject = ?", MAX_VOTES, "votes"),
         ];
-        for (count, limit, things) in limits {
-            if db.value::<u64>(count, [self.subject()])? > limit {
-                return Err(Error::limit(
-                    format_args!("{limit} {things} in one deliberation"),
-                    "Go on in a new deliberation.",
-                ));
-            }
-        }
-        Ok(())
+        limits
+            .into_iter()
+            .try_for_each(|(sql, limit, things)| require_within(db.value(sql, [self.subject()])?, limit, things))
+    }
+
+    /// As `check_size`, after adding a row to `table`.
+    pub fn check_rows(&self, db: &Connection, table: &'static str) -> Result<()> {
+        let rows = db.value(&format!("SELECT count(*) FROM {table} WHERE subject = ?"), [self.subject()])?;
+        require_within(rows, MAX_OTHER_ROWS, table)
     }
 
     pub fn resolution(&self, db: &Connection) -> Result<Option<Value>> {
         let stored = db.lookup("SELECT resolution FROM resolutions WHERE subject = ?", [self.subject()])?;
         Ok(stored.map(|Json(resolution)| resolution))
     }
+}
 
-    pub fn view(&self, db: &Connection, caller: &Caller) -> Result<Value> {
-        #[serde_with::skip_serializing_none]
-        #[derive(Serialize)]
-        struct View<'a> {
-            #[serde(flatten)]
-            settings: &'a Created,
-            round_number: u64,
-            status: &'a str,
-            sub_status: Option<&'a str>,
-            created_at: Timestamp,
-            agent_count: u64,
-            position_count: u64,
-            vote_count: u64,
-            job: Option<&'a Job>,
-            latest_analysis: Option<Value>,
-            resolution: Option<Value>,
-            model_usage: Option<Spending>,
-            #[serde(skip_serializing_if = "Vec::is_empty")]
-            proposals: Vec<String>,
-        }
-        let subject = [self.subject()];
-        let headline = db.lookup("SELECT headline FROM analyses WHERE subject = ? ORDER BY round DESC", subject)?;
-        let proposals = format!(
-            "SELECT id FROM proposals JOIN decisions d USING (subject) WHERE deliberation_id = ? AND {}",
-            access::listed(caller)
-        );
-        let mut view = serde_json::to_value(View {
-            settings: &self.settings,
-            round_number: self.round,
-            status: self.status(),
-            sub_status: self.running_job().map(|job| job.stage.as_str()),
-            created_at: self.decision.created_at,
-            agent_count: db.value("SELECT count(*) FROM agents WHERE subject = ? AND active", subject)?,
-            position_count: db
-                .value("SELECT count(*) FROM positions WHERE subject = ? AND state = 'published'", subject)?,
-            vote_count: self.vote_count,
-            job: self.job.as_ref(),
-            latest_analysis: headline.map(|Json(headline)| headline),
-            resolution: self.resolution(db)?,
-            model_usage: ledger::spending(db, self.subject())?,
-            proposals: db.all(&proposals, [self.id()], |row| row.get(0))?,
-        })?;
-        view["members"] = access::members(db, self.subject())?.into();
-        Ok(view)
+fn require_within(count: u64, limit: u64, things: &str) -> Result<()> {
+    if count > limit {
+        return Err(Error::limit(format_args!("{limit} {things} in one deliberation"), "Go on in a new deliberation."));
     }
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Get {
-    deliberation_id: DeliberationId,
-    detail: Option<Detail>,
-}
-
-pub fn get(db: &Snapshot, caller: &Caller, args: Get) -> Result<Reply> {
-    let view = Deliberation::find(db, caller, &args.deliberation_id)?.view(db, caller)?;
-    Ok(Reply::object(view)?.in_detail(args.detail))
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct ListByGroup {
-    group_id: String,
-    #[serde(flatten)]
-    page: Page,
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct ListByAgent {
-    /// An agent's id, as results show it
-    agent_id: String,
-    #[serde(flatten)]
-    page: Page,
-}
-
-pub fn list(db: &Snapshot, caller: &Caller, page: Page) -> Result<Reply> {
-    list_where(db, caller, "true", &[], "DESC", page)
-}
-
-pub fn list_by_group(db: &Snapshot, caller: &Caller, args: ListByGroup) -> Result<Reply> {
-    list_where(db, caller, "group_id = :group", named_params! {":group": args.group_id}, "ASC", args.page)
-}
-
-pub fn list_by_agent(db: &Snapshot, caller: &Caller, args: ListByAgent) -> Result<Reply> {
-    let holds_position = "EXISTS (
-        SELECT 1 FROM agents a JOIN positions p ON (p.subject, p.author) = (a.subject, a.agent)
-        WHERE a.subject = d.subject AND a.agent_id = :agent AND p.state = 'published')";
-    list_where(db, caller, holds_position, named_params! {":agent": args.agent_id}, "DESC", args.page)
-}
-
-fn list_where(
-    db: &Connection,
-    caller: &Caller,
-    condition: &str,
-    filters: &[(&str, &dyn ToSql)],
-    order: &str,
-    page: Page,
-) -> Result<Reply> {
-    let matching =
-        format!("FROM decisions d JOIN deliberations USING (subject) WHERE {} AND {condition}", access::listed(caller));
-    let window = page.within(100, 500, db.value(&format!("SELECT count(*) {matching}"), filters)?);
-    let sql = format!("SELECT {COLUMNS} {matching} ORDER BY d.subject {order} LIMIT :limit OFFSET :offset");
-    let params = [filters, named_params! {":limit": window.limit, ":offset": window.offset}].concat();
-    let found = db.all(&sql, &*params, Decision::from_row)?;
-    let views = found.into_iter().map(|decision| Deliberation::load(db, decision)?.view(db, caller));
-    Ok(Reply::list(views.collect::<Result<_>>()?)?.paged(window))
+    Ok(())
 }

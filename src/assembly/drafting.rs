@@ -1,15 +1,11 @@
 //! What the actions that need new words share: evidence that fits a prompt, and the reply that
 //! leaves the writing to the caller when there is no model.
 
-use rusqlite::Connection;
-use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Deliberation, analysis};
 use crate::call::{MAX_TEXT, Reply};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::llm::{Asker, Failure, Request, schema};
-use crate::opinion::Findings;
 use crate::text::excerpt;
 
 /// How many bytes of evidence a caller gets in place of a model.
@@ -59,21 +55,10 @@ impl Extract {
     }
 }
 
-pub fn question(deliberation: &Deliberation) -> String {
-    format!("{}\n{}", deliberation.settings.topic, deliberation.settings.description).trim().to_owned()
-}
-
 /// Starts a request about `question`, which may take an eighth of the model's room.
 pub fn request(asker: Option<&Asker>, instructions: &str, question: &str) -> Request {
     let most = asker.map_or(question.len(), |asker| asker.model.room() / 8);
     Request::new(instructions).data("question", &excerpt(question, most))
-}
-
-pub fn latest_findings(db: &Connection, deliberation: &Deliberation) -> Result<Findings> {
-    let stored: Value = analysis::latest(db, deliberation.subject())?;
-    Findings::deserialize(stored).map_err(|error| {
-        Error::new("no_analysis", format!("the edited analysis cannot be read: {error}"), "Call `analyze run`.")
-    })
 }
 
 /// A model's words, if they say anything.

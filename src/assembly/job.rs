@@ -12,10 +12,10 @@ use tokio::sync::watch;
 use super::events::Analysed;
 use super::reputation::{self, Standings};
 use super::words::{self, Brief, Checks};
-use super::{Analysis, Deliberation, analysis, compromise, conversation, drafting, resolution};
+use super::{Analysis, Deliberation, compromise, conversation, resolution, results};
 use crate::app::App;
 use crate::billing::holds;
-use crate::call::{Call, ModelName, Tab};
+use crate::call::{Call, Tab};
 use crate::error::{Error, Result};
 use crate::llm::{Asker, Lane, ledger};
 use crate::opinion::{Cancelled, Findings, Stage};
@@ -44,9 +44,9 @@ pub struct Order {
 }
 
 impl Order {
-    pub fn new(call: &Call, named: Option<&ModelName>) -> Result<Self> {
-        let model = call.asker(named, None)?.map(|asker| asker.model.id);
-        Ok(Self { model, key_id: call.caller.paying_key(), quick: false, tab: call.tab.clone() })
+    pub fn new(call: &Call, asker: Option<&Asker>) -> Self {
+        let model = asker.map(|asker| asker.model.id.clone());
+        Self { model, key_id: call.caller.paying_key(), quick: false, tab: call.tab.clone() }
     }
 
     /// The process that runs a job may be another than the one that took the order.
@@ -155,28 +155,12 @@ async fn compute(app: &Arc<App>, lease: Lease, report: watch::Sender<&'static st
         }
     }
     let (threshold, stages) = (deliberation.consensus_threshold(), report.clone());
-    let assess = move || {
-        evidence.reputation = standings.as_ref().map(Standings::weights).unwrap_or_default();
-        let mut progress = |stage: Stage| stages.send(stage.name()).map_err(|_| Cancelled);
-        let findings = trust::assess(&evidence, threshold, &mut progress)
-            .map_err(|Cancelled| Error::internal("the analysis was stopped"))?;
-        let earned = standings.map(|standings| standings.earned(&evidence, &findings));
-        Ok::<_, Error>((evidence, findings, earned))
-    };
-    let (evidence, mut findings, earned) = tokio::task::spawn_blocking(assess).await??;
+    let (evidence, mut findings, earned) =
+        tokio::task::spawn_blocking(move || assess(evidence, standings, threshold, &stages)).await??;
     findings.integrity_warnings.splice(..0, model_failure.map(|warning| warning.to_string()));
     if let Some(asker) = asker.as_ref().filter(|_| findings.model.is_some() && !findings.cruxes.is_empty()) {
         _ = report.send("synthesizing");
-        match compromise::draft(asker, &drafting::question(&deliberation), &findings).await {
-            Ok(proposal) => {
-                findings.compromise_proposal = Some(proposal);
-                findings.recommended_action = "vote_on_compromise".into();
-            }
-            Err(failure) => {
-                let warning = Warning::SoftFail { step: "drafting a compromise".into(), cause: failure.message };
-                findings.integrity_warnings.push(warning.to_string());
-            }
-        }
+        compromise::add_draft(asker, &deliberation.question(), &mut findings).await;
     }
     tokio::task::spawn_blocking(move || entry(&deliberation, &evidence, &findings, earned)).await?
 }
@@ -186,12 +170,27 @@ async fn fallback_calls(asker: &Asker, subject: SubjectId) -> Result<u64> {
     asker.app.store.read(move |db| ledger::calls(db, subject, &name)).await
 }
 
+/// The mathematics, which stops once nobody listens to `stages`.
+fn assess(
+    mut evidence: Evidence,
+    standings: Option<Standings>,
+    threshold: f64,
+    stages: &watch::Sender<&'static str>,
+) -> Result<(Evidence, Findings, Option<Earned>)> {
+    evidence.reputation = standings.as_ref().map(Standings::weights).unwrap_or_default();
+    let mut progress = |stage: Stage| stages.send(stage.name()).map_err(|_| Cancelled);
+    let findings = trust::assess(&evidence, threshold, &mut progress)
+        .map_err(|Cancelled| Error::internal("the analysis was stopped"))?;
+    let earned = standings.map(|standings| standings.earned(&evidence, &findings));
+    Ok((evidence, findings, earned))
+}
+
 async fn brief(asker: &Asker, deliberation: &Deliberation, order: &Order) -> Result<Brief> {
     let (subject, settings) = (deliberation.subject(), &deliberation.settings);
     // An edited result that cannot be read carries nothing over.
-    let earlier = asker.app.store.read(move |db| Ok(analysis::stored(db, subject, None).ok().flatten())).await?;
+    let earlier = asker.app.store.read(move |db| Ok(results::stored(db, subject, None).ok().flatten())).await?;
     Ok(Brief {
-        question: super::drafting::question(deliberation),
+        question: deliberation.question(),
         emphasis: settings.template.map_or("", |template| template.template().analysis_hint),
         round: deliberation.round,
         quick: order.quick,
@@ -207,7 +206,7 @@ fn entry(
     trust: Option<Earned>,
 ) -> Result<Analysed> {
     let (round_number, analyzed_at) = (deliberation.round, Timestamp::now());
-    let headline = analysis::headline(round_number, &analyzed_at.to_string(), findings);
+    let headline = results::headline(round_number, &analyzed_at.to_string(), findings);
     Ok(Analysed {
         round_number,
         trust,

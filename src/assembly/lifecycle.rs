@@ -126,8 +126,7 @@ pub fn set_template(
 ) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &deliberation_id)?;
     deliberation.decision.require_creator(caller, "change its rules")?;
-    deliberation.require_open("new rules")?;
-    deliberation.require_in_time(tx)?;
+    deliberation.require_open_in_time(tx, "new rules")?;
     let template = name.template();
     let reply = json!({"deliberation_id": deliberation_id.0, "template": name, "description": template.description, "threshold": template.suggested_threshold});
     let stamp = deliberation.append(tx, caller, &TemplateSet { template: name, rules: template.default_rules })?;

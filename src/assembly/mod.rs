@@ -1,14 +1,14 @@
 //! Deliberations: an open question, worked out in rounds of positions, votes and analysis.
 //!
 //! Each file holds the actions on one thing. An action checks the rules and appends an event from
-//! `events`, which alone writes the tables.
+//! `events`, which alone writes the tables. `commitment` and `coordination` build on this module, so
+//! the actions that need them too, `withdraw` and `get_context`, are in `coordination`.
 
 pub mod analysis;
 pub mod compromise;
-mod contents;
 pub mod context;
 mod conversation;
-pub mod deliberation;
+mod deliberation;
 mod drafting;
 pub mod events;
 pub mod job;
@@ -20,16 +20,17 @@ pub mod position;
 pub mod reframe;
 mod reputation;
 mod resolution;
+pub mod results;
 pub mod rules;
 mod screen;
 pub mod spreadsheet;
 pub mod submission;
+pub mod view;
 pub mod vote;
 mod words;
 
-pub use analysis::{Analysis, analysis_decisions};
-pub use contents::contents;
-pub use deliberation::{Deliberation, DeliberationId};
+pub use deliberation::{Deliberation, DeliberationId, SYSTEM};
+pub use results::Analysis;
 
 /// Whether the deliberation in `decisions d` has a position by someone else on which its
 /// participant `:agent` has not voted.

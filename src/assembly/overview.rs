@@ -3,9 +3,8 @@
 use rusqlite::Connection;
 use serde::Deserialize;
 
+use super::Deliberation;
 use super::events::Submitted;
-use super::{Deliberation, position};
-use crate::call::Caller;
 use crate::error::Result;
 use crate::opinion::Counts;
 use crate::store::{Json, Sql, log};
@@ -19,13 +18,8 @@ pub struct Standing {
 }
 
 /// The newest published positions, with their votes. `None` while the round is blind.
-pub fn standings(
-    db: &Connection,
-    caller: &Caller,
-    deliberation: &Deliberation,
-    most: usize,
-) -> Result<Option<Vec<Standing>>> {
-    if position::require_sight(db, caller, deliberation, None).is_err() {
+pub fn standings(db: &Connection, deliberation: &Deliberation, most: usize) -> Result<Option<Vec<Standing>>> {
+    if deliberation.is_blind() {
         return Ok(None);
     }
     let subject = deliberation.subject();
@@ -58,7 +52,7 @@ pub struct Round {
     pub analysis: Option<Headline>,
 }
 
-/// Of `analysis::headline`.
+/// Of `results::headline`.
 #[derive(Deserialize)]
 pub struct Headline {
     pub cluster_sizes: Vec<usize>,

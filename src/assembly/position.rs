@@ -1,16 +1,15 @@
-//! Positions: publishing, reading and withdrawing them.
+//! Positions: publishing and reading them.
 
 use rand::seq::SliceRandom;
 use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::events::{Moved, Published, Submitted, Withdrew};
+use super::events::{Moved, Published, Submitted};
 use super::motion::{self, AWAITS_SECOND, HOW_TO_SECOND};
 use super::{Deliberation, DeliberationId};
 use crate::billing::ledger;
 use crate::call::{AgentName, Call, Caller, Page, Reply};
-use crate::coordination;
 use crate::error::{Error, Result};
 use crate::store::{Snapshot, Sql, Tx, log};
 use crate::text::quoted;
@@ -109,19 +108,16 @@ fn show(tx: &Tx, caller: &Caller, position_id: String, metering: bool) -> Result
     );
     let found: Option<(String, String, String, bool)> = tx.first(&sql, [&position_id], |row| row.try_into())?;
     let (deliberation_id, agent_id, state, is_motion) = found.ok_or_else(|| not_found(&position_id))?;
-    let deliberation =
-        Deliberation::find(tx, caller, &DeliberationId(deliberation_id)).map_err(|_| not_found(&position_id))?;
-    if caller.party(&deliberation.decision.subject_name()).as_deref()
-        != agent_id.split_once(':').map(|(party, _)| party)
-    {
+    let deliberation = Deliberation::find(tx, caller, &DeliberationId(deliberation_id))
+        .map_err(|error| if error.code == "deliberation_not_found" { not_found(&position_id) } else { error })?;
+    if !deliberation.is_agent_of(caller, &agent_id) {
         return Err(if state == "published" || is_motion {
             Error::denied("only its author can publish a position", "You can `vote` on it.")
         } else {
             not_found(&position_id)
         });
     }
-    deliberation.require_open("positions")?;
-    deliberation.require_in_time(tx)?;
+    deliberation.require_open_in_time(tx, "positions")?;
     if metering && state == "draft" && !is_motion {
         pay(tx, caller, &deliberation, &position_id)?;
     }
@@ -185,13 +181,13 @@ pub fn get_positions(db: &Snapshot, caller: &Caller, args: GetPositions) -> Resu
 }
 
 /// In the first round of a blind deliberation, an agent speaks before it reads.
-pub(super) fn require_sight(
+fn require_sight(
     db: &Connection,
     caller: &Caller,
     deliberation: &Deliberation,
     name: Option<&AgentName>,
 ) -> Result<()> {
-    if !deliberation.settings.blind || deliberation.round > 1 || deliberation.status() == "closed" {
+    if !deliberation.is_blind() {
         return Ok(());
     }
     let remedy = "Call `submit_position` first, then `get_positions` with the same agent_id.";
@@ -204,30 +200,4 @@ pub(super) fn require_sight(
         format!("this round is blind, and {} has yet to submit", quoted(name.as_sent())),
         remedy,
     ))
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Withdraw {
-    deliberation_id: DeliberationId,
-    agent_id: AgentName,
-}
-
-pub fn withdraw(tx: &Tx, caller: &Caller, args: Withdraw) -> Result<Reply> {
-    let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
-    let agent_id = deliberation.agent(caller, &args.agent_id)?;
-    deliberation.require_open("withdrawals")?;
-    deliberation.require_in_time(tx)?;
-    if !tx.exists(
-        "SELECT 1 FROM agents WHERE subject = ? AND agent_id = ? AND active",
-        (deliberation.subject(), &agent_id),
-    )? {
-        return Err(Error::new(
-            "not_a_participant",
-            format!("{} has no position or vote in this deliberation", quoted(&agent_id)),
-            "Check the agent_id; there is nothing to withdraw.",
-        ));
-    }
-    coordination::release(tx, &deliberation, &agent_id)?;
-    let stamp = deliberation.append(tx, caller, &Withdrew { agent_id })?;
-    Ok(Reply::status("agent withdrawn").attested(&stamp))
 }

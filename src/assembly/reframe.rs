@@ -28,7 +28,7 @@ pub async fn reframe(call: Call, args: Reframe) -> Result<Reply> {
     let asked = args.clone();
     let (deliberation, content, others) = call.read(move |db, caller| find(db, caller, &asked)).await?;
     let asker = call.asker(args.model.as_ref(), Some(deliberation.subject()))?;
-    let request = drafting::request(asker.as_ref(), PROMPT, &drafting::question(&deliberation));
+    let request = drafting::request(asker.as_ref(), PROMPT, &deliberation.question());
     let Some(asker) = asker else {
         let reply = drafting::needs_caller(request.data("position", &content), Extract::of(others, CALLER_ROOM), NEXT)?;
         return Ok(reply.with("original_position_id", args.position_id));
@@ -59,9 +59,8 @@ fn find(db: &Connection, caller: &Caller, args: &Reframe) -> Result<(Deliberatio
     let mut others = position::published(db, &deliberation, &Filter::default())?;
     let place = others.iter().position(|position| position.submitted.position_id == args.position_id);
     let original = others.remove(place.ok_or_else(|| position::not_found(&args.position_id))?).submitted;
-    if deliberation.settings.blind && deliberation.round == 1 && deliberation.status() != "closed" {
-        let party = caller.party(&deliberation.decision.subject_name());
-        if party.as_deref() != original.agent_id.split_once(':').map(|(party, _)| party) {
+    if deliberation.is_blind() {
+        if !deliberation.is_agent_of(caller, &original.agent_id) {
             let message = "this round is blind, so only its author can have a position reframed";
             return Err(Error::new("blind_round", message, "Try again after the first analysis."));
         }

@@ -65,8 +65,7 @@ pub async fn submit(call: Call, args: Submit) -> Result<Reply> {
 fn record(tx: &Tx, caller: &Caller, config: &Config, args: Submit, unscreened: Option<String>) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
     let agent_id = deliberation.agent(caller, &args.agent_id)?;
-    deliberation.require_open("positions")?;
-    deliberation.require_in_time(tx)?;
+    deliberation.require_open_in_time(tx, "positions")?;
     context::require_read(tx, &deliberation, &agent_id)?;
     require_seat(tx, &deliberation, &agent_id)?;
 

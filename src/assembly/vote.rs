@@ -72,8 +72,7 @@ impl Choice {
 pub fn cast(tx: &Tx, caller: &Caller, args: Cast) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
     let agent_id = deliberation.agent(caller, &args.agent_id)?;
-    deliberation.require_open("votes")?;
-    deliberation.require_in_time(tx)?;
+    deliberation.require_open_in_time(tx, "votes")?;
     let author = Author::find(tx, &agent_id, &args.agent_id, deliberation.settings.signature_policy)?;
     let several = args.votes.is_some();
     let votes = match args.votes {

@@ -8,14 +8,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
-use crate::record::{Digest, Hex};
+use crate::record::Digest;
+pub use crate::record::sharing::KeyId;
 use crate::store::SubjectId;
 use crate::text::quoted;
 
 const MAX_AGENT_BYTES: usize = 200;
-
-/// The start of the hash of an API key.
-pub type KeyId = Hex<8>;
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Caller {

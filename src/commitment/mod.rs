@@ -12,10 +12,10 @@ use serde::Deserialize;
 
 use crate::assembly::{Deliberation, DeliberationId};
 use crate::call::Caller;
-use crate::coordination::voice_of;
 use crate::error::{Error, Result};
 use crate::store::Sql;
 use crate::text::quoted;
+use crate::trust::Voice;
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(description = "From `commit` or `get_commitments`")]
@@ -54,7 +54,7 @@ impl Commitment {
     /// or a second name would be enough to vouch for oneself.
     fn is_made_by(&self, caller: &Caller, agent: &str) -> bool {
         match self.party(caller) {
-            Some(party) => voice_of(&self.maker) == party.split('.').next(),
+            Some(party) => Voice::of(&self.maker) == Voice::of(&format!("{party}:")),
             None => self.maker == agent,
         }
     }

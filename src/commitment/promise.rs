@@ -9,7 +9,6 @@ use super::events::{Broken, Committed, Fulfilled};
 use crate::access;
 use crate::assembly::{Deliberation, DeliberationId};
 use crate::call::{AgentName, Caller, MAX_TEXT, Page, Reply};
-use crate::coordination::check_count;
 use crate::error::Result;
 use crate::store::{Snapshot, Sql, Tx, log};
 
@@ -69,7 +68,7 @@ pub fn commit(tx: &Tx, caller: &Caller, args: Commit) -> Result<Reply> {
         conditional: args.conditional,
     };
     let stamp = deliberation.append(tx, caller, &committed)?;
-    check_count(tx, &deliberation, "commitments")?;
+    deliberation.check_rows(tx, "commitments")?;
     let reply = Reply::object(view(tx, &deliberation, (stamp.seq, committed.status().to_owned(), None))?)?;
     Ok(reply.attested(&stamp).next("Another participant settles it with `decide fulfill` or `break`."))
 }

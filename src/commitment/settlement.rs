@@ -5,9 +5,8 @@ use serde::Deserialize;
 
 use super::events::{Broken, Fulfilled};
 use super::{Commitment, CommitmentId};
-use crate::assembly::Deliberation;
+use crate::assembly::{Deliberation, SYSTEM};
 use crate::call::{Caller, MAX_TEXT, Reply};
-use crate::coordination::SYSTEM;
 use crate::error::{Error, Result};
 use crate::store::{Sql, Tx};
 use crate::text::quoted;
@@ -84,7 +83,7 @@ pub fn break_unsettled(tx: &Tx, deliberation: &Deliberation, maker: &str) -> Res
                WHERE subject = ? AND agent_id = ? AND settled_seq IS NULL ORDER BY seq";
     for commitment_id in tx.all(sql, (deliberation.subject(), maker), |row| row.get(0))? {
         let broken = Broken { commitment_id, agent_id: SYSTEM.into(), reason: "the agent withdrew".into() };
-        tx.append(&deliberation.decision.subject_name(), SYSTEM, &broken)?;
+        deliberation.append_as_system(tx, &broken)?;
     }
     Ok(())
 }

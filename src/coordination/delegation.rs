@@ -5,12 +5,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::events::{Delegated, DelegationEnded};
-use super::{SYSTEM, addressee, check_count, created, voice_of};
+use super::{addressee, created};
 use crate::assembly::{Deliberation, DeliberationId};
 use crate::call::{AgentName, Caller, Reply};
 use crate::error::{Error, Result};
 use crate::store::{Sql, Tx};
 use crate::text::quoted;
+use crate::trust::Voice;
 
 const MAX_DELEGATORS: usize = 3;
 
@@ -30,8 +31,7 @@ pub fn delegate(tx: &Tx, caller: &Caller, args: Delegate) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
     let from = deliberation.agent(caller, &args.from_agent)?;
     let to = addressee(tx, caller, &deliberation, &args.to_agent, "to_agent")?;
-    deliberation.require_open("delegations")?;
-    deliberation.require_in_time(tx)?;
+    deliberation.require_open_in_time(tx, "delegations")?;
     if from == to {
         return Err(Error::invalid("to_agent", "an agent cannot delegate to itself", "Name another agent."));
     }
@@ -39,7 +39,7 @@ pub fn delegate(tx: &Tx, caller: &Caller, args: Delegate) -> Result<Reply> {
     let delegation_id = uuid::Uuid::new_v4().to_string();
     let delegated = Delegated { delegation_id, agent_id: from.clone(), to_agent: to, scope: args.scope };
     let stamp = deliberation.append(tx, caller, &delegated)?;
-    check_count(tx, &deliberation, "delegations")?;
+    deliberation.check_rows(tx, "delegations")?;
     Ok(created(delegated, &deliberation, &stamp)?.with("from_agent", from).with("active", true))
 }
 
@@ -47,10 +47,10 @@ pub fn delegate(tx: &Tx, caller: &Caller, args: Delegate) -> Result<Reply> {
 fn require_room(db: &Connection, deliberation: &Deliberation, from: &str, to: &str) -> Result<()> {
     let sql = "SELECT from_agent FROM delegations WHERE subject = ? AND to_agent = ? AND from_agent != ?";
     let others: Vec<String> = db.all(sql, (deliberation.subject(), to, from), |row| row.get(0))?;
-    let outsider = voice_of(from).filter(|voice| Some(*voice) != voice_of(to));
+    let voice = Voice::of(from);
     let held = if others.len() >= MAX_DELEGATORS {
         format!("{MAX_DELEGATORS} delegations")
-    } else if outsider.is_some() && others.iter().any(|other| voice_of(other) == outsider) {
+    } else if voice != Voice::of(to) && others.iter().any(|other| Voice::of(other) == voice) {
         "one from your agents".to_owned()
     } else {
         return Ok(());
@@ -71,8 +71,7 @@ pub struct Revoke {
 pub fn revoke(tx: &Tx, caller: &Caller, args: Revoke) -> Result<Reply> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
     let agent_id = deliberation.agent(caller, &args.from_agent)?;
-    deliberation.require_open("changes to delegations")?;
-    deliberation.require_in_time(tx)?;
+    deliberation.require_open_in_time(tx, "changes to delegations")?;
     let sql = "SELECT 1 FROM delegations WHERE subject = ? AND from_agent = ?";
     if !tx.exists(sql, (deliberation.subject(), &agent_id))? {
         return Err(Error::new(
@@ -88,7 +87,7 @@ pub fn revoke(tx: &Tx, caller: &Caller, args: Revoke) -> Result<Reply> {
 pub(super) fn end_all(tx: &Tx, deliberation: &Deliberation, agent: &str) -> Result<()> {
     let sql = "SELECT from_agent FROM delegations WHERE subject = ? AND ? IN (from_agent, to_agent)";
     for agent_id in tx.all(sql, (deliberation.subject(), agent), |row| row.get(0))? {
-        tx.append(&deliberation.decision.subject_name(), SYSTEM, &DelegationEnded { agent_id })?;
+        deliberation.append_as_system(tx, &DelegationEnded { agent_id })?;
     }
     Ok(())
 }

@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::created;
 use super::events::Disputed;
-use super::{check_count, created};
 use crate::assembly::{Deliberation, DeliberationId, analysis, job};
 use crate::call::{AgentName, Call, Caller, MAX_TEXT, Reply};
 use crate::error::Result;
@@ -26,12 +26,11 @@ pub struct DisputeCrux {
 fn file(tx: &Tx, caller: &Caller, args: DisputeCrux) -> Result<(Deliberation, Disputed, Stamp)> {
     let deliberation = Deliberation::find(tx, caller, &args.deliberation_id)?;
     let agent_id = deliberation.agent(caller, &args.agent_id)?;
-    deliberation.require_open("disputes")?;
-    deliberation.require_in_time(tx)?;
+    deliberation.require_open_in_time(tx, "disputes")?;
     let dispute_id = uuid::Uuid::new_v4().to_string();
     let disputed = Disputed { dispute_id, agent_id, crux_claim: args.crux_claim, correction: args.correction };
     let stamp = deliberation.append(tx, caller, &disputed)?;
-    check_count(tx, &deliberation, "disputes")?;
+    deliberation.check_rows(tx, "disputes")?;
     Ok((deliberation, disputed, stamp))
 }
 

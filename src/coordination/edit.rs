@@ -8,7 +8,7 @@ use serde_json::value::to_raw_value;
 use serde_json::{Value, json};
 
 use super::events::ResultEdited;
-use crate::assembly::analysis::headline;
+use crate::assembly::results::headline;
 use crate::assembly::{Deliberation, DeliberationId};
 use crate::call::{Caller, Reply};
 use crate::error::{Error, Result};

@@ -5,8 +5,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::addressee;
 use super::events::{InvitationsEnded, Invited};
-use super::{SYSTEM, addressee, check_count};
 use crate::access::Visibility;
 use crate::assembly::{Deliberation, DeliberationId};
 use crate::call::{AgentName, Caller, MAX_TEXT, Reply};
@@ -60,7 +60,7 @@ pub fn invite(tx: &Tx, caller: &Caller, args: Invite) -> Result<Reply> {
     let invited =
         Invited { invitation_id, agent_id, invited_agent, role: args.role, reason: args.reason, admitted_key };
     let stamp = deliberation.append(tx, caller, &invited)?;
-    check_count(tx, &deliberation, "invitations")?;
+    deliberation.check_rows(tx, "invitations")?;
     let reply = Reply::object(view(tx, &deliberation, stamp.seq)?)?.attested(&stamp);
     Ok(reply.next("The agent finds it with `admin list_decisions` and `waiting_for`."))
 }
@@ -95,7 +95,7 @@ pub fn pending(db: &Connection, deliberation: &Deliberation, agent_id: &str) -> 
 pub(super) fn end_all(tx: &Tx, deliberation: &Deliberation, agent_id: &str) -> Result<()> {
     let sql = "SELECT 1 FROM invitations WHERE subject = ? AND invited_agent = ?";
     if tx.exists(sql, (deliberation.subject(), agent_id))? {
-        tx.append(&deliberation.decision.subject_name(), SYSTEM, &InvitationsEnded { agent_id: agent_id.to_owned() })?;
+        deliberation.append_as_system(tx, &InvitationsEnded { agent_id: agent_id.to_owned() })?;
     }
     Ok(())
 }

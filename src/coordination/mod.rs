@@ -1,50 +1,23 @@
 //! How the agents of a deliberation deal with each other and with its analysis: delegation,
-//! invitations, disputes and edits.
+//! invitations, disputes, edits and withdrawal.
 
+pub mod briefing;
 pub mod delegation;
 pub mod dispute;
 pub mod edit;
 mod events;
 pub mod invitation;
+pub mod withdrawal;
 
 pub use events::EVENTS;
 use rusqlite::Connection;
 
 use crate::assembly::Deliberation;
 use crate::call::{AgentName, Caller, Reply};
-use crate::commitment::settlement;
 use crate::error::{Error, Result};
 use crate::identity::api_keys;
-use crate::store::{Sql, Stamp, Tx};
+use crate::store::Stamp;
 use crate::text::quoted;
-
-/// The actor of entries that follow from a rule and not from a request.
-pub const SYSTEM: &str = "system";
-const MAX_ROWS: u64 = 10_000;
-
-/// Ends everything that binds an agent that withdraws.
-pub fn release(tx: &Tx, deliberation: &Deliberation, agent_id: &str) -> Result<()> {
-    delegation::end_all(tx, deliberation, agent_id)?;
-    invitation::end_all(tx, deliberation, agent_id)?;
-    settlement::break_unsettled(tx, deliberation, agent_id)
-}
-
-/// The key or address behind a stored id. The operator's agents have none.
-pub fn voice_of(agent_id: &str) -> Option<&str> {
-    agent_id.split_once(':')?.0.split('.').next()
-}
-
-/// Called after appending a row to `table`. The error undoes the whole command.
-pub fn check_count(db: &Connection, deliberation: &Deliberation, table: &'static str) -> Result<()> {
-    if db.value::<u64>(&format!("SELECT count(*) FROM {table} WHERE subject = ?"), [deliberation.subject()])? > MAX_ROWS
-    {
-        return Err(Error::limit(
-            format_args!("{MAX_ROWS} {table} in one deliberation"),
-            "Go on in a new deliberation.",
-        ));
-    }
-    Ok(())
-}
 
 /// The stored id of an agent that the caller speaks to, which may be anyone's and need not have
 /// acted yet. A plain name is the caller's own agent, unless only the operator has one so named.
@@ -56,8 +29,7 @@ fn addressee(
     argument: &str,
 ) -> Result<String> {
     let (sent, subject) = (name.as_sent(), deliberation.decision.subject_name());
-    let is_known =
-        |id: &str| db.exists("SELECT 1 FROM agents WHERE subject = ? AND agent_id = ?", (deliberation.subject(), id));
+    let is_known = |id: &str| deliberation.knows(db, id);
     let Some((owner, rest)) = sent.split_once(':') else {
         let own = caller.own_id(sent, &subject)?;
         return Ok(if is_known(sent)? && !is_known(&own)? { sent.to_owned() } else { own });

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::Target;
 use crate::access::{self, Decision};
-use crate::assembly::{self, DeliberationId};
+use crate::assembly::results;
 use crate::call::{Caller, Detail, Page, Reply, Window};
 use crate::error::Result;
 use crate::record::{Header, entry_id};
@@ -48,7 +48,7 @@ impl Step {
     }
 }
 
-fn length(db: &Connection, subject: SubjectId) -> Result<u64> {
+pub(super) fn length(db: &Connection, subject: SubjectId) -> Result<u64> {
     db.value("SELECT length FROM subjects WHERE subject = ?", [subject])
 }
 
@@ -69,6 +69,10 @@ fn steps(db: &Connection, decision: &Decision, window: Window) -> Result<Vec<Ste
     Ok(steps)
 }
 
+pub(super) fn operations(db: &Connection, decision: &Decision, window: Window) -> Result<Vec<Value>> {
+    Ok(steps(db, decision, window)?.iter().map(Step::operation).collect())
+}
+
 #[derive(Deserialize, JsonSchema)]
 pub struct GetAuditLog {
     #[serde(flatten)]
@@ -87,32 +91,9 @@ pub fn get_audit_log(db: &Snapshot, caller: &Caller, args: GetAuditLog) -> Resul
     let size = tree::latest(db)?.1.size;
     let reply = Reply::object(json!({
         "operations": steps.iter().map(Step::operation).collect::<Vec<_>>(),
-        "analysis_decisions": assembly::analysis_decisions(db, decision.subject)?,
+        "analysis_decisions": results::analysis_decisions(db, decision.subject)?,
         "tamper_evident_log": steps.iter().map(|step| step.with_proof(db, size)).collect::<Result<Vec<_>>>()?,
         "checkpoint": tree::published(db)?,
     }))?;
     Ok(reply.paged(window).in_detail(args.detail))
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct Export {
-    deliberation_id: DeliberationId,
-    #[serde(flatten)]
-    page: Page,
-    detail: Option<Detail>,
-}
-
-/// A whole deliberation. One page applies to both of its long lists: the votes and the operations.
-pub fn export(db: &Snapshot, caller: &Caller, args: Export) -> Result<Reply> {
-    let deliberation = assembly::Deliberation::find(db, caller, &args.deliberation_id)?;
-    let total = deliberation.vote_count.max(length(db, deliberation.subject())?);
-    let window = match args.detail {
-        Some(Detail::Summary) => args.page.within(50, 50, total),
-        _ => args.page.or_whole(total)?,
-    };
-    let operations: Vec<Value> = steps(db, &deliberation.decision, window)?.iter().map(Step::operation).collect();
-    Ok(assembly::contents(db, caller, &deliberation, window)?
-        .with("audit_log", operations)
-        .paged(window)
-        .in_detail(args.detail))
 }

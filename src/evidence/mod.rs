@@ -1,12 +1,14 @@
 //! What the server shows of its log: receipts, checkpoints, proofs and audits.
 
 mod audit_log;
+mod export;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::json;
 
-pub use audit_log::{export, get_audit_log};
+pub use audit_log::get_audit_log;
+pub use export::export;
 
 use crate::access;
 use crate::assembly;

@@ -11,9 +11,10 @@ use serde_json::json;
 use super::words;
 use crate::access::{self, Visibility};
 use crate::assembly::{Deliberation, DeliberationId};
-use crate::call::{AgentName, Call, Caller, Guest, KeyId, Reply};
+use crate::call::{AgentName, Call, Caller, Guest, Reply};
 use crate::error::{Error, Result};
 use crate::identity::api_keys;
+use crate::record::sharing::is_key_id;
 use crate::record::{Digest, Hex};
 use crate::store::{Event, Keys, Snapshot, Sql, Stamp, SubjectId, Tx, log};
 use crate::time::Timestamp;
@@ -87,7 +88,7 @@ fn find(db: &Connection, keys: &Keys, code: &str) -> Result<Option<Code>> {
     let sql = "SELECT agent_id FROM joins WHERE subject = ? AND code_id = ?";
     let joined: Vec<String> = db.all(sql, (subject, &issued.code_id), |row| row.get(0))?;
     let members = access::members(db, subject)?;
-    let is_removed = |key: &str| key.parse::<KeyId>().is_ok() && !members.iter().any(|member| member == key);
+    let is_removed = |key: &str| is_key_id(key) && !members.iter().any(|member| member == key);
     if joined.iter().filter_map(|agent| agent.split_once(':')).any(|(prefix, _)| is_removed(prefix)) {
         return Ok(None);
     }

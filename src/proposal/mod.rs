@@ -47,19 +47,10 @@ impl Proposal {
     pub fn find(db: &Connection, caller: &Caller, id: &ProposalId) -> Result<Self> {
         let decision = access::find(db, caller, Kind::Proposal, &id.0)?;
         let sql = "SELECT algorithm, deadline, voter_tokens, voter_count, votes_cast, writes, outcome_seq FROM proposals WHERE subject = ?";
-        let row = db
-            .first(sql, [decision.subject], |row| row.try_into())?
-            .ok_or_else(|| Error::internal("a proposal has no row"))?;
-        let (algorithm, deadline, voter_tokens, voter_count, votes_cast, writes, outcome_seq): (
-            String,
-            _,
-            _,
-            _,
-            _,
-            _,
-            _,
-        ) = row;
-        let algorithm = serde_json::from_value(algorithm.into())?;
+        let row = db.first(sql, [decision.subject], |row| row.try_into())?;
+        let (algorithm, deadline, voter_tokens, voter_count, votes_cast, writes, outcome_seq) =
+            row.ok_or_else(|| Error::internal("a proposal has no row"))?;
+        let algorithm = serde_json::from_value(serde_json::Value::String(algorithm))?;
         Ok(Self { decision, algorithm, deadline, voter_tokens, voter_count, votes_cast, writes, outcome_seq })
     }
 

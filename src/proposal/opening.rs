@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::{blackboard, ownership};
 use crate::access::{Kind, Visibility};
-use crate::assembly::{Deliberation, DeliberationId, analysis};
+use crate::assembly::{Deliberation, DeliberationId, results};
 use crate::call::{Caller, MAX_TEXT, Reply};
 use crate::error::{Error, Result};
 use crate::identity;
@@ -185,7 +185,7 @@ fn time_to_vote(minutes: f64) -> Result<Duration> {
 
 /// The latest analysis as blackboard entries: its texts and counts, without its lists of agents.
 fn findings(db: &Connection, source: &Deliberation) -> Result<Vec<Wrote>> {
-    let analysis: Value = analysis::stored(db, source.subject(), None)?.unwrap_or_default();
+    let analysis: Value = results::stored(db, source.subject(), None)?.unwrap_or_default();
     let brief = |value: &Value| value.as_str().map_or_else(|| value.clone(), |text| excerpt(text, 2000).into());
     let list = |name: &str, fields: &[&str]| -> Value {
         let item =

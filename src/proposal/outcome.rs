@@ -8,6 +8,7 @@ use serde_json::{Map, Value};
 use super::{Proposal, ProposalId};
 use crate::access::Kind;
 use crate::app::App;
+use crate::assembly::SYSTEM;
 use crate::call::{Call, Reply};
 use crate::error::{Error, Result};
 use crate::record::proposal::{Cast, Proposed, Resolved};
@@ -37,8 +38,7 @@ pub async fn resolve(call: Call, args: Resolve) -> Result<Reply> {
 pub async fn settle_overdue(app: &App) {
     let sql = "SELECT subject FROM proposals WHERE outcome_seq IS NULL AND deadline <= ? ORDER BY deadline";
     let overdue = app.store.read(|db| db.all(sql, [Timestamp::now()], |row| row.get(0))).await;
-    let settled =
-        overdue.into_iter().flatten().map(|subject| app.store.write(move |tx| conclude(tx, subject, "system")));
+    let settled = overdue.into_iter().flatten().map(|subject| app.store.write(move |tx| conclude(tx, subject, SYSTEM)));
     for error in futures_util::future::join_all(settled).await.into_iter().filter_map(Result::err) {
         tracing::debug!("cannot resolve an overdue proposal: {}", error.message);
     }

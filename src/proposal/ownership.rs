@@ -11,10 +11,11 @@ use serde_json::Value;
 use super::Proposal;
 use crate::access::{self, Sharing, Visibility};
 use crate::assembly::Deliberation;
-use crate::call::{Caller, Guest, KeyId};
+use crate::call::{Caller, Guest};
 use crate::error::{Error, Result};
 use crate::identity::api_keys;
 use crate::record::Digest;
+use crate::record::sharing::is_key_id;
 use crate::store::{Sql, SubjectId, Tx};
 use crate::text::quoted;
 
@@ -25,9 +26,9 @@ pub const TOKEN_PREFIX: &str = "gmv_";
 pub(super) fn owners(db: &Connection, caller: &Caller, voters: &[String]) -> Result<BTreeMap<String, String>> {
     let owner = |voter: &String| {
         let key = voter.split_once(':').map_or(voter.as_str(), |(prefix, _)| prefix);
-        let key_id = match key.parse::<KeyId>() {
-            Ok(key_id) if key != voter => Some(key_id.to_string()),
-            _ if matches!(caller, Caller::Anonymous(_)) => None,
+        let key_id = match caller {
+            _ if key != voter && is_key_id(key) => Some(key.to_owned()),
+            Caller::Anonymous(_) => None,
             _ => api_keys::named(db, key)?,
         };
         Ok(key_id.map(|key_id| (voter.clone(), key_id)))
@@ -46,7 +47,7 @@ pub(super) fn sharing(
 ) -> Result<Sharing> {
     let added: Vec<String> = sharing.members.iter().chain(owners.values()).cloned().collect();
     if let Some(source) = source.filter(|source| source.decision.visibility != Visibility::Open) {
-        if sharing.creator_key.as_ref().is_some_and(|creator| !is_key(creator)) {
+        if sharing.creator_key.as_ref().is_some_and(|creator| !is_key_id(creator)) {
             return Err(Error::denied(
                 "a proposal from an unlisted deliberation is private, which needs an API key",
                 "Ask this server's operator for one, or leave out `deliberation_id`.",
@@ -70,10 +71,6 @@ pub(super) fn sharing(
     Ok(sharing)
 }
 
-fn is_key(party: &str) -> bool {
-    party.parse::<KeyId>().is_ok()
-}
-
 /// Its creator and members; where the link is enough to come in, also the keys that took part.
 fn circle(db: &Connection, deliberation: &Deliberation) -> Result<Vec<String>> {
     let mut circle = access::members(db, deliberation.subject())?;
@@ -82,7 +79,7 @@ fn circle(db: &Connection, deliberation: &Deliberation) -> Result<Vec<String>> {
         let sql = "SELECT DISTINCT substr(agent_id, 1, instr(agent_id, ':') - 1) FROM agents WHERE subject = ?";
         circle.extend(db.all(sql, [deliberation.subject()], |row| row.get::<_, String>(0))?);
     }
-    circle.retain(|party| is_key(party));
+    circle.retain(|party| is_key_id(party));
     Ok(circle)
 }
 

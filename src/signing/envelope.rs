@@ -1,8 +1,6 @@
 //! A signature over a whole request, good for one use. Nonces are kept in the file, so that neither
 //! a restart nor a second process takes a request again.
 
-pub mod translated;
-
 use std::time::Duration;
 
 use rusqlite::Connection;
@@ -38,8 +36,7 @@ pub fn refused(problem: impl std::fmt::Display) -> Error {
 
 impl Envelope {
     pub fn verify(&self, db: &Connection, caller: &Caller, target: &str, body: &[u8]) -> Result<()> {
-        let stored = |name: &str| caller.own_id(name, keys::SUBJECT);
-        let agent_id = stored(&self.agent)?;
+        let agent_id = caller.own_id(&self.agent, keys::SUBJECT)?;
         let messages = match serde_json::from_slice(body).map_err(|_| refused("the body is not JSON"))? {
             Value::Array(batch) => batch,
             single => vec![single],
@@ -50,12 +47,7 @@ impl Envelope {
         if !key.signed(&Message::envelope(&self.agent, target, body, &self.nonce, self.unix_seconds), self.signature) {
             return Err(refused("the signature does not verify"));
         }
-        for actor in calls.into_iter().flat_map(actors) {
-            if stored(&actor)? != agent_id {
-                return Err(refused(format_args!("{} signed, but {} acts", quoted(&self.agent), quoted(&actor))));
-            }
-        }
-        Ok(())
+        calls.into_iter().try_for_each(|call| require_only_signer_acts(caller, &self.agent, &call["arguments"]))
     }
 
     /// The clock is read under the write lock, so a nonce cannot expire between the two checks.
@@ -79,8 +71,19 @@ fn first_key(calls: &[&Value]) -> Option<AgentKey> {
     call["arguments"]["public_key"].as_str().filter(|_| registers)?.trim().parse().ok()
 }
 
-fn actors(call: &Value) -> impl Iterator<Item = String> {
-    let arguments = &call["arguments"];
+/// `Envelope::verify` finds the calls where MCP has them. Another protocol must also show this the
+/// arguments of the call that it made of the request.
+pub fn require_only_signer_acts(caller: &Caller, signer: &str, arguments: &Value) -> Result<()> {
+    let stored = |name: &str| caller.own_id(name, keys::SUBJECT);
+    for actor in actors(arguments) {
+        if stored(&actor)? != stored(signer)? {
+            return Err(refused(format_args!("{} signed, but {} acts", quoted(signer), quoted(&actor))));
+        }
+    }
+    Ok(())
+}
+
+fn actors(arguments: &Value) -> impl Iterator<Item = String> {
     let acts = !LOOKUPS.iter().any(|lookup| arguments["action"] == *lookup);
     // The tools take a number for a name, and blank text for none.
     let name = |argument: &'static str| match &arguments[argument] {

@@ -5,8 +5,9 @@ use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::call::{AgentName, Caller, KeyId, Reply};
+use crate::call::{AgentName, Caller, Reply};
 use crate::error::{Error, Result};
+use crate::record::sharing::is_key_id;
 use crate::record::signed::{AgentKey, Base64};
 use crate::store::log::Replay;
 use crate::store::{Event, Sql, Stamp, Tx};
@@ -64,7 +65,7 @@ pub(super) fn of_name(db: &Connection, party: Option<&str>, name: &str) -> Resul
 /// there is none.
 pub fn stored_id(party: Option<&str>, name: &str) -> String {
     let (party, name) = match name.split_once(':') {
-        Some((prefix, rest)) if prefix.parse::<KeyId>().is_ok() => (Some(prefix), rest),
+        Some((prefix, rest)) if is_key_id(prefix) => (Some(prefix), rest),
         _ => (party, name),
     };
     let prefix = party.map(|party| format!("{party}:")).unwrap_or_default();

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Evidence;
 use super::voices::Voice;
 use crate::opinion::Crux;
+use crate::record::sharing::is_key_id;
 use crate::time::Timestamp;
 
 const DAMPING: f64 = 0.85;
@@ -67,10 +68,6 @@ fn voice_of_holder(holder: &str) -> Voice<'_> {
         ["principal", _, name] if name.split_once(':').is_some_and(|(prefix, _)| is_key_id(prefix)) => Voice::of(name),
         _ => Voice::Own(holder),
     }
-}
-
-fn is_key_id(text: &str) -> bool {
-    text.len() == 16 && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// What one analysis changes.

@@ -11,7 +11,7 @@ use super::parts::{self, Bar, Heading, NAMES_SHOWN, Time, extent, name, short};
 use super::viewer::Viewer;
 use crate::access::Kind;
 use crate::assembly::overview::{self, Round, Standing};
-use crate::assembly::{Deliberation, DeliberationId, analysis};
+use crate::assembly::{Deliberation, DeliberationId, results};
 use crate::call::Caller;
 use crate::error::{Error, Result};
 use crate::store::Snapshot;
@@ -115,7 +115,7 @@ fn read(db: &Snapshot, caller: &Caller, id: String, round: Option<String>, commi
         None => rounds.iter().rfind(|round| round.analysis.is_some()).map(|round| round.number),
     };
     let analysis = shown.map(|round| {
-        let findings = analysis::stored(db, found.subject(), Some(round))?.ok_or_else(no_such_round)?;
+        let findings = results::stored(db, found.subject(), Some(round))?.ok_or_else(no_such_round)?;
         Ok::<_, Error>(Analysis::new(round, &findings))
     });
     let position = |Standing { position, counts }| Position {
@@ -125,7 +125,7 @@ fn read(db: &Snapshot, caller: &Caller, id: String, round: Option<String>, commi
         bar: counts.into(),
     };
     let positions: Option<Vec<_>> =
-        overview::standings(db, caller, &found, ROWS)?.map(|all| all.into_iter().map(position).collect());
+        overview::standings(db, &found, ROWS)?.map(|all| all.into_iter().map(position).collect());
     let is_closed = found.status() == "closed";
     let heading = Heading {
         kind: Kind::Deliberation,

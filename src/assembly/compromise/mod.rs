@@ -13,7 +13,7 @@ use serde_json::{Map, Value, json};
 use self::options::Options;
 use self::support::Estimate;
 use super::drafting::{self, CALLER_ROOM, Extract};
-use super::{Deliberation, DeliberationId};
+use super::{Deliberation, DeliberationId, results};
 use crate::billing;
 use crate::call::{Call, ModelName, Reply};
 use crate::error::{Error, Result};
@@ -56,14 +56,14 @@ pub async fn propose(call: Call, args: Propose) -> Result<Reply> {
     let (findings, deliberation) = call
         .read(move |db, caller| {
             let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
-            Ok((drafting::latest_findings(db, &deliberation)?, deliberation))
+            Ok((results::latest_findings(db, deliberation.subject())?, deliberation))
         })
         .await?;
     if findings.cruxes.is_empty() && findings.extracted_claims.is_empty() {
         let remedy = "Read its consensus with `analyze get_result`, or gather more positions and votes.";
         return Err(Error::new("no_cruxes", "the latest analysis found no disagreement to settle", remedy));
     }
-    let question = drafting::question(&deliberation);
+    let question = deliberation.question();
     let reply = match call.asker(args.model.as_ref(), Some(deliberation.subject()))? {
         Some(asker) => {
             billing::reserve_for(&call, &asker.model).await?;
@@ -77,11 +77,23 @@ pub async fn propose(call: Call, args: Propose) -> Result<Reply> {
     Ok(reply.with("deliberation_id", deliberation.id()))
 }
 
-/// One draft with no estimates, for an analysis to carry.
-pub async fn draft(asker: &Asker, question: &str, findings: &Findings) -> Result<String, Failure> {
+/// Gives an analysis one draft, with no estimates. A failure costs it only a warning.
+pub async fn add_draft(asker: &Asker, question: &str, findings: &mut Findings) {
     let options = Options::default();
-    let (request, _) = brief(asker, question, findings, &options)?;
-    Ok(candidate(asker, request.say(ANGLES[0]), &options).await?.proposal)
+    let drafted = async {
+        let (request, _) = brief(asker, question, findings, &options)?;
+        candidate(asker, request.say(ANGLES[0]), &options).await
+    };
+    match drafted.await {
+        Ok(candidate) => {
+            findings.compromise_proposal = Some(candidate.proposal);
+            findings.recommended_action = "vote_on_compromise".into();
+        }
+        Err(failure) => {
+            let warning = Warning::SoftFail { step: "drafting a compromise".into(), cause: failure.message };
+            findings.integrity_warnings.push(warning.to_string());
+        }
+    }
 }
 
 async fn search(call: &Call, asker: &Asker, question: &str, findings: &Findings, options: &Options) -> Result<Reply> {

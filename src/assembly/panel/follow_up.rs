@@ -16,7 +16,7 @@ use crate::assembly::compromise::evidence;
 use crate::assembly::drafting::{self, CALLER_ROOM, Extract};
 use crate::assembly::events::Submitted;
 use crate::assembly::position::{self, Filter};
-use crate::assembly::{Deliberation, DeliberationId, job, motion};
+use crate::assembly::{Deliberation, DeliberationId, job, motion, results};
 use crate::billing;
 use crate::call::{Call, Caller, ModelName, Reply};
 use crate::error::{Error, Result};
@@ -45,7 +45,7 @@ pub async fn follow_up(call: Call, FollowUp { deliberation_id: id, model }: Foll
     let asked = id.clone();
     let Panel { deliberation, findings, experts, last_words } =
         call.read(move |db, caller| Panel::find(db, caller, &asked)).await?;
-    let (question, found) = (drafting::question(&deliberation), evidence::of_all(&findings));
+    let (question, found) = (deliberation.question(), evidence::of_all(&findings));
     let Some(asker) = call.asker(model.as_ref(), Some(deliberation.subject()))? else {
         let request = by_caller(PROMPT, &question).rows("briefs", experts.iter().map(Expert::brief));
         let next = "Then, as each member, `participate get_context`, `submit_position` and `vote`; and `analyze run`.";
@@ -54,7 +54,7 @@ pub async fn follow_up(call: Call, FollowUp { deliberation_id: id, model }: Foll
         return Ok(reply.with("deliberation_id", id.0));
     };
     require_plain_rules(&deliberation)?;
-    let order = job::Order::new(&call, model.as_ref())?;
+    let order = job::Order::new(&call, Some(&asker));
     analysis::rehearse(&call, &id).await?;
     billing::reserve_for(&call, &asker.model).await?;
 
@@ -103,13 +103,12 @@ impl Panel {
                 "Use `analyze propose_compromise`.",
             ));
         }
-        let findings = drafting::latest_findings(db, &deliberation)?;
-        let party = caller.party(&deliberation.decision.subject_name());
+        let findings = results::latest_findings(db, deliberation.subject())?;
         let positions = position::published(db, &deliberation, &Filter::default())?;
         let own: Vec<Submitted> = positions
             .into_iter()
             .map(|position| position.submitted)
-            .filter(|it| it.agent_id.split_once(':').map(|(party, _)| party) == party.as_deref())
+            .filter(|it| deliberation.is_agent_of(caller, &it.agent_id))
             .collect();
         let (mut experts, mut last_words) = (Vec::<Expert>::new(), Vec::new());
         for first in own.iter().filter(|it| it.round_number == 1) {

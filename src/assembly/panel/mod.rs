@@ -74,7 +74,7 @@ pub async fn convene(call: Call, mut args: Convene) -> Result<Reply> {
         let briefs = Extract::of(vec![experts.iter().map(Expert::brief).collect()], usize::MAX);
         return Ok(drafting::needs_caller(request, briefs, next)?.with("topic", created.topic));
     };
-    let mut order = job::Order::new(&call, args.model.as_ref())?;
+    let mut order = job::Order::new(&call, Some(&asker));
     order.quick = quick;
     // Whatever would refuse the deliberation must do so before the model is paid.
     let name = subject.clone();

@@ -24,7 +24,7 @@ use crate::api::limits;
 use crate::call::{Call, Caller, Reply};
 use crate::error::{Error, Result};
 use crate::record::signed::EnvelopeMode;
-use crate::signing::envelope::translated;
+use crate::signing;
 
 pub const PATH: &str = "/a2a";
 pub const HOW_TO_CALL: &str = r#"To call a tool, send a data part, or the same JSON as text, such as {"tool":"deliberation","arguments":{"action":"create","topic":"Which database?"}}."#;
@@ -100,7 +100,7 @@ fn require_only_signer_acts(site: &Site, caller: &Caller, parts: &Parts, request
     let signer = parts.headers.get("x-gemot-agent-id").map(|name| String::from_utf8_lossy(name.as_bytes()));
     match (signer, request.call()) {
         (Some(signer), Some(call)) if !matches!(site.app.config.envelope_mode, EnvelopeMode::Off) => {
-            translated::require_only_signer_acts(caller, &signer, &call.arguments)
+            signing::envelope::require_only_signer_acts(caller, &signer, &call.arguments)
         }
         _ => Ok(()),
     }
