@@ -18,7 +18,7 @@ use foldhash::fast::RandomState;
 pub use super::table::ReadError;
 use super::table::{Column, Row, Sheet, prose, shown};
 use crate::opinion::{Conversation, Statement, Vote};
-use history::History;
+use history::{Ballot, History};
 
 const MAX_AGENTS: usize = 100_000;
 const MAX_STATEMENTS: usize = 10_000;
@@ -55,10 +55,10 @@ pub fn read(dir: &Path, progress: &mut dyn FnMut(u64, u64)) -> Result<Export, Re
     progress(0, total);
     let mut agents = Agents::default();
     let statements = read_statements(&comments, &mut agents)?;
-    let mut votes = read_votes(&votes, &statements, &mut agents, &mut |share| {
+    let ballots = read_votes(&votes, &statements, &mut agents, &mut |share| {
         progress(before + (share * rest as f64) as u64, total);
     })?;
-    let agents = agents.into_sorted(&mut votes);
+    let (agents, votes) = agents.into_sorted(&ballots);
     progress(total, total);
 
     let summarised = |key| summary.as_ref().and_then(|sheet| sheet.value_of(key));
@@ -90,12 +90,11 @@ fn read_statements(path: &Path, agents: &mut Agents) -> Result<Vec<Statement>, R
 
     let mut statements = Vec::new();
     let mut row_starts = HashMap::new();
-    for row in table.rows() {
-        let row = row?;
+    table.each_row(|row| {
         if statements.len() == MAX_STATEMENTS {
             return Err(row.error(over_limit(MAX_STATEMENTS, "statements")));
         }
-        let statement_id = id(&row, comment, "comment-id")?;
+        let statement_id = id(row, comment, "comment-id")?;
         if let Some(first) = row_starts.insert(statement_id.to_owned(), row.start()) {
             return Err(row.error(format!(
                 "comment-id {} is already on line {}; delete one row, or give it its own id",
@@ -110,16 +109,17 @@ fn read_statements(path: &Path, agents: &mut Agents) -> Result<Vec<Statement>, R
         }
         let author = match row.get(author) {
             "" => UNKNOWN_AUTHOR,
-            _ => id(&row, author, "author-id")?,
+            _ => id(row, author, "author-id")?,
         };
-        agents.index(author, &row)?;
+        agents.index(author, row)?;
         statements.push(Statement {
             id: statement_id.into(),
             author: author.into(),
             text,
-            excluded: is_rejected(&row, moderated)? | is_meta(&row, meta)?,
+            excluded: is_rejected(row, moderated)? | is_meta(row, meta)?,
         });
-    }
+        Ok(())
+    })?;
     statements.sort_by(|a, b| natural(&a.id).cmp(&natural(&b.id)));
     Ok(statements)
 }
@@ -129,7 +129,7 @@ fn read_votes(
     statements: &[Statement],
     agents: &mut Agents,
     progress: &mut dyn FnMut(f64),
-) -> Result<Vec<Vote>, ReadError> {
+) -> Result<Vec<Ballot>, ReadError> {
     let sheet = Sheet::open(path)?;
     let table = sheet.table(&["comment-id", "voter-id", "vote"])?;
     let (comment, voter) = (table.column("comment-id")?, table.column("voter-id")?);
@@ -137,33 +137,33 @@ fn read_votes(
     let known: HashMap<&str, u32, RandomState> = statements.iter().map(|s| s.id.as_str()).zip(0..).collect();
 
     let mut history = History::new(&table)?;
-    for (done, row) in table.rows().enumerate() {
-        let row = row?;
-        let statement_id = id(&row, comment, "comment-id")?;
+    let mut done = 0;
+    table.each_row(|row| {
+        let statement_id = id(row, comment, "comment-id")?;
         let Some(&statement) = known.get(statement_id) else {
             return Err(row.error(format!(
                 "comment-id {} is not in comments.csv; take both files from the same export",
                 shown(statement_id),
             )));
         };
-        let agent = agents.index(id(&row, voter, "voter-id")?, &row)?;
+        let agent = agents.index(id(row, voter, "voter-id")?, row)?;
         let Some(value) = sign(row.get(value)) else {
             return Err(row.error(format!(
                 "the vote is {}; write 1 for agree, -1 for disagree or 0 for pass",
                 shown(row.get(value)),
             )));
         };
-        let vote = Vote { agent, statement, value };
-        history.push(vote, &row)?;
         if done % ROWS_PER_REPORT == 0 {
             progress(row.share_read());
         }
-    }
-    let votes = history.latest()?;
-    if votes.len() > MAX_VOTES {
+        done += 1;
+        history.push(Vote { agent, statement, value }, row)
+    })?;
+    let ballots = history.latest()?;
+    if ballots.iter().map(Vec::len).sum::<usize>() > MAX_VOTES {
         return Err(ReadError::new(path, over_limit(MAX_VOTES, "votes")));
     }
-    Ok(votes)
+    Ok(ballots)
 }
 
 /// Numbers the agents as they appear.
@@ -183,19 +183,15 @@ impl Agents {
         Ok(index)
     }
 
-    /// The ids in order, with `votes` renumbered and sorted to match.
-    fn into_sorted(self, votes: &mut [Vote]) -> Vec<String> {
+    /// The ids in order, and the votes renumbered to match. `ballots` are by the old numbers.
+    fn into_sorted(self, ballots: &[Ballot]) -> (Vec<String>, Vec<Vote>) {
         let mut agents: Vec<(String, u32)> = self.0.into_iter().collect();
         agents.sort_by(|a, b| natural(&a.0).cmp(&natural(&b.0)));
-        let mut renumbered = vec![0; agents.len()];
-        for (new, &(_, old)) in (0..).zip(&agents) {
-            renumbered[old as usize] = new;
+        let mut votes = Vec::with_capacity(ballots.iter().map(Vec::len).sum());
+        for (agent, &(_, old)) in (0..).zip(&agents) {
+            votes.extend(ballots.get(old as usize).into_iter().flatten().map(|&vote| Vote { agent, ..vote }));
         }
-        for vote in votes.iter_mut() {
-            vote.agent = renumbered[vote.agent as usize];
-        }
-        votes.sort_by_key(|vote| (vote.agent, vote.statement));
-        agents.into_iter().map(|(id, _)| id).collect()
+        (agents.into_iter().map(|(id, _)| id).collect(), votes)
     }
 }
 
@@ -212,6 +208,9 @@ fn natural(id: &str) -> (usize, &str) {
 fn id<'a>(row: &'a Row, column: Column, name: &str) -> Result<&'a str, ReadError> {
     let cell = row.get(column);
     let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
+    if is_digits(cell) && cell.len() <= MAX_ID_BYTES {
+        return Ok(cell);
+    }
     let problem = match cell.split_once(['.', ',']) {
         _ if cell.is_empty() => "is empty; fill it in, or delete the row".into(),
         _ if cell.len() > MAX_ID_BYTES => {
@@ -249,10 +248,10 @@ fn sign(cell: &str) -> Option<i8> {
 fn is_rejected(row: &Row, moderated: Column) -> Result<bool, ReadError> {
     let cell = row.get(moderated);
     match sign(cell) {
-        None if !cell.is_empty() => Err(row
-            .error(
-                format!("moderated is {}; write 1 for accepted, 0 for unreviewed or -1 for rejected", shown(cell),),
-            )),
+        None if !cell.is_empty() => {
+            let remedy = "write 1 for accepted, 0 for unreviewed or -1 for rejected";
+            Err(row.error(format!("moderated is {}; {remedy}", shown(cell))))
+        }
         state => Ok(state == Some(-1)),
     }
 }

@@ -73,8 +73,8 @@ impl Sheet {
     pub fn table(&self, required: &[&str]) -> Result<Table<'_>, ReadError> {
         let mut missing = required.to_vec();
         for separator in self.separators() {
-            for row in self.rows(separator, 0).take(MAX_TITLE_ROWS) {
-                let mut absent = required.to_vec();
+            for row in self.rows(separator, 0).owned().take(MAX_TITLE_ROWS) {
+let mut absent = required.to_vec();
                 absent.retain(|name| !row.cells().any(|cell| same_name(cell, name)));
                 if absent.is_empty() {
                     let header = row;
@@ -96,7 +96,7 @@ impl Sheet {
     /// In a file of key and value rows, the value of `key`, unless it is empty.
     pub fn value_of(&self, key: &str) -> Option<String> {
         self.separators().find_map(|separator| {
-            self.rows(separator, 0).find_map(|row| {
+            self.rows(separator, 0).owned().find_map(|row| {
                 let mut cells = row.cells().skip_while(|cell| cell.is_empty());
                 let (name, value) = (cells.next()?, cells.next()?);
                 (same_name(name, key) && !value.is_empty()).then(|| prose(value))
@@ -111,24 +111,40 @@ impl Sheet {
         declared.filter(u8::is_ascii).into_iter().chain(SEPARATORS)
     }
 
-    /// The rows that are not blank, from byte `from` on.
-    fn rows(&self, separator: u8, from: usize) -> impl Iterator<Item = Row<'_>> {
-        let mut reader = csv::ReaderBuilder::new()
+    fn rows(&self, separator: u8, from: usize) -> Rows<'_> {
+        let reader = csv::ReaderBuilder::new()
             .delimiter(separator)
             .has_headers(false)
             .flexible(true)
             .from_reader(&self.text.as_bytes()[from..]);
-        let rows = std::iter::from_fn(move || {
-            let start = from + reader.position().byte() as usize;
-            let mut record = StringRecord::with_capacity(128, 8);
-            let more =
-                (reader.read_record(&mut record)).expect("UTF-8 in memory, in rows of any length, always parses");
-            let end = from + reader.position().byte() as usize;
-            // The reader's position lies before any empty lines that it skips.
-            let start = end - self.text[start..end].trim_start_matches(['\r', '\n']).len();
-            more.then_some(Row { sheet: self, record, start, end })
-        });
-        rows.filter(|row| row.cells().any(|cell| !cell.is_empty()))
+        Rows { reader, from, row: Row { sheet: self, record: StringRecord::new(), start: from, end: from } }
+    }
+}
+
+/// The rows that are not blank, from byte `from` on. Each is read into the last one's memory.
+struct Rows<'a> {
+    reader: csv::Reader<&'a [u8]>,
+    from: usize,
+    row: Row<'a>,
+}
+
+impl<'a> Rows<'a> {
+    fn advance(&mut self) -> Option<&Row<'a>> {
+        let Self { reader, from, row } = self;
+        while reader.read_record(&mut row.record).expect("UTF-8 in memory, in rows of any length, always parses") {
+            let end = *from + reader.position().byte() as usize;
+            // The reader skips empty lines without a word.
+            row.start = end - row.sheet.text[row.end..end].trim_start_matches(['\r', '\n']).len();
+            row.end = end;
+            if row.cells().any(|cell| !cell.is_empty()) {
+                return Some(row);
+            }
+        }
+        None
+    }
+
+    fn owned(mut self) -> impl Iterator<Item = Row<'a>> {
+        std::iter::from_fn(move || self.advance().cloned())
     }
 }
 
@@ -158,40 +174,48 @@ impl<'a> Table<'a> {
         }
     }
 
-    /// The data rows. Files that were joined end to end repeat the header, which is skipped.
-    pub fn rows(&self) -> impl Iterator<Item = Result<Row<'a>, ReadError>> {
+    /// Visits the data rows. Files that were joined end to end repeat the header, which is skipped.
+    pub fn each_row(&self, mut visit: impl FnMut(&Row) -> Result<(), ReadError>) -> Result<(), ReadError> {
         let named = self.header.cells().enumerate();
         let last_named = named.filter(|(_, name)| !name.is_empty()).last();
         let width = last_named.map_or(0, |(index, _)| index + 1);
-        let rows = self.header.sheet.rows(self.separator, self.header.end);
-        rows.filter(|row| !row.cells().eq(self.header.cells())).map(move |row| self.well_formed(row, width))
+        let header: Vec<&str> = self.header.cells().collect();
+        let mut rows = self.header.sheet.rows(self.separator, self.header.end);
+        while let Some(row) = rows.advance() {
+            if !row.cells().eq(header.iter().copied()) {
+                self.check_form(row, width)?;
+                visit(row)?;
+            }
+        }
+        Ok(())
     }
 
-    /// Reads again the row whose [`Row::start`] this is.
+/// Reads again the row whose [`Row::start`] this is.
     pub fn row_at(&self, start: usize) -> Row<'a> {
-        let mut rows = self.header.sheet.rows(self.separator, start);
+        let mut rows = self.header.sheet.rows(self.separator, start).owned();
         rows.next().expect("a row was read here before")
     }
 
     /// Catches the two slips that would otherwise lose text without a word.
-    fn well_formed(&self, row: Row<'a>, width: usize) -> Result<Row<'a>, ReadError> {
+    fn check_form(&self, row: &Row, width: usize) -> Result<(), ReadError> {
         let raw = &row.sheet.text.as_bytes()[row.start..row.end];
-        let quotes = raw.iter().filter(|&&byte| byte == b'"').count();
+        let is_unpaired = || raw.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
         let opens_a_cell = |pair: &[u8]| pair == [self.separator, b'"'];
-        if quotes % 2 == 1 && (raw[0] == b'"' || raw.windows(2).any(opens_a_cell)) {
-            return Err(row.error("a quotation mark is never closed; close it, and double those inside the text"));
+        if raw.contains(&b'"') && is_unpaired() && (raw[0] == b'"' || raw.windows(2).any(opens_a_cell)) {
+return Err(row.error("a quotation mark is never closed; close it, and double those inside the text"));
         }
-        if let Some(stray) = row.record.iter().skip(width).map(str::trim).find(|cell| !cell.is_empty()) {
+        if let Some(stray) = (width..row.record.len()).map(|index| row.record[index].trim()).find(|cell| !cell.is_empty()) {
             return Err(row.error(format!(
                 "{} is under no column name; put text that holds a {:?} in double quotes",
                 shown(stray),
                 char::from(self.separator),
             )));
         }
-        Ok(row)
+        Ok(())
     }
 }
 
+#[derive(Clone)]
 pub struct Row<'a> {
     sheet: &'a Sheet,
     record: StringRecord,

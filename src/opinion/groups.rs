@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
-use super::kmeans::{Partition, Point, mean, nearest};
+use super::kmeans::{Partition, mean, nearest};
 use super::matrix::Matrix;
 use super::pca::Place;
 use super::{Cancelled, Progress, Stage};
@@ -93,7 +93,7 @@ fn active_voters(matrix: &Matrix) -> Vec<usize> {
 /// k-means on the map, started from equal slices of it.
 fn divide_map(places: &[Place], voters: &[usize], progress: Progress) -> Result<Option<Division>, Cancelled> {
     let n = voters.len();
-    let points: Vec<Point> = voters.iter().map(|&voter| places[voter].into()).collect();
+    let points: Vec<Place> = voters.iter().map(|&voter| places[voter]).collect();
     let distinct = points.chunk_by(|a, b| a == b).count();
     let most = MAP_MAX_GROUPS.min(2 + n / 12).min(distinct).min(n - 1);
     let sample = evenly_spaced(n, MAP_SAMPLE);
@@ -101,7 +101,7 @@ fn divide_map(places: &[Place], voters: &[usize], progress: Progress) -> Result<
     let mut best: Option<Division> = None;
     for k in 2..=most {
         progress(Stage::Grouping)?;
-        let slices = (0..k).map(|i| mean(&points[i * n / k..(i + 1) * n / k]));
+        let slices = (0..k).filter_map(|i| mean(&points[i * n / k..(i + 1) * n / k]));
         let partition = Partition::settle(&points, slices.collect());
         let silhouette = partition.silhouette(&points, &sample);
         let bar = best.as_ref().map(|best| best.silhouette + MAP_MARGIN);
@@ -137,11 +137,11 @@ fn divide_panel(matrix: &Matrix, voters: &[usize], progress: Progress) -> Result
         point
     };
     let sample = evenly_spaced(voters.len(), PANEL_SAMPLE_VOTERS);
-    let points: Vec<Point> = sample.iter().map(|&i| ballot(voters[i])).collect();
+    let points: Vec<Vec<f64>> = sample.iter().map(|&i| ballot(voters[i])).collect();
     let everyone: Vec<usize> = (0..points.len()).collect();
 
     let mut rng = ChaCha8Rng::seed_from_u64(0);
-    let mut best: Option<(f64, Partition)> = None;
+    let mut best: Option<(f64, Partition<_>)> = None;
     for k in 2..=PANEL_MAX_GROUPS.min(points.len() - 1) {
         progress(Stage::Grouping)?;
         let partition = Partition::best_of(PANEL_RUNS, &points, k, &mut rng);

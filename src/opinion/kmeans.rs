@@ -7,17 +7,20 @@ use rand_chacha::ChaCha8Rng;
 
 const MAX_PASSES: usize = 100;
 
-pub type Point = Vec<f64>;
+/// A place on the map is an array, whose fixed length makes its distances several times cheaper.
+pub trait Point: AsRef<[f64]> + AsMut<[f64]> + Clone {}
+
+impl<P: AsRef<[f64]> + AsMut<[f64]> + Clone> Point for P {}
 
 /// Points divided among centres, none of which is left without a point.
-pub struct Partition {
-    pub centres: Vec<Point>,
+pub struct Partition<P> {
+    pub centres: Vec<P>,
     pub labels: Vec<usize>,
 }
 
-impl Partition {
+impl<P: Point> Partition<P> {
     /// Moves the centres to the means of their points until no point changes sides.
-    pub fn settle(points: &[Point], mut centres: Vec<Point>) -> Self {
+    pub fn settle(points: &[P], mut centres: Vec<P>) -> Self {
         let mut labels = Vec::new();
         for _ in 0..MAX_PASSES {
             let moved: Vec<usize> = points.iter().map(|p| nearest(&centres, p)).collect();
@@ -31,14 +34,13 @@ impl Partition {
             let taken = |label: usize| members[..label].iter().filter(|m| !m.is_empty()).count();
             let renumbered: Vec<usize> = (0..members.len()).map(taken).collect();
             labels = moved.iter().map(|&label| renumbered[label]).collect();
-            members.retain(|members| !members.is_empty());
-            centres = members.into_iter().map(mean).collect();
+            centres = members.into_iter().filter_map(mean).collect();
         }
         Self { centres, labels }
     }
 
     /// The tightest of several runs from k-means++ seeds.
-    pub fn best_of(runs: usize, points: &[Point], k: usize, rng: &mut ChaCha8Rng) -> Self {
+    pub fn best_of(runs: usize, points: &[P], k: usize, rng: &mut ChaCha8Rng) -> Self {
         (0..runs)
             .map(|_| Self::settle(points, seeds(points, k, rng)))
             .map(|partition| (partition.inertia(points), partition))
@@ -47,41 +49,35 @@ impl Partition {
             .1
     }
 
-    fn inertia(&self, points: &[Point]) -> f64 {
+    fn inertia(&self, points: &[P]) -> f64 {
         let labelled = points.iter().zip(&self.labels);
         labelled.map(|(point, &label)| squared_distance(point, &self.centres[label])).sum()
     }
 
     /// The mean silhouette among the points of `sample`. The work is quadratic in its size.
-    pub fn silhouette(&self, points: &[Point], sample: &[usize]) -> f64 {
-        let k = self.centres.len();
-        let mut sizes = vec![0.0; k];
-        let mut distances = vec![vec![0.0; k]; sample.len()];
-        for (i, &a) in sample.iter().enumerate() {
-            sizes[self.labels[a]] += 1.0;
-            for (j, &b) in sample[..i].iter().enumerate() {
-                let distance = squared_distance(&points[a], &points[b]).sqrt();
-                distances[i][self.labels[b]] += distance;
-                distances[j][self.labels[a]] += distance;
-            }
+    pub fn silhouette(&self, points: &[P], sample: &[usize]) -> f64 {
+        let mut groups = vec![Vec::new(); self.centres.len()];
+        for &i in sample {
+            groups[self.labels[i]].push(points[i].clone());
         }
-        let score = |(&point, sums): (&usize, &Vec<f64>)| {
-            let own = self.labels[point];
-            let others = (0..k).filter(|&group| group != own && sizes[group] > 0.0);
-            match others.map(|g| sums[g] / sizes[g]).min_by(f64::total_cmp) {
-                Some(outside) if outside > 0.0 && sizes[own] > 1.0 => {
-                    let inside = sums[own] / (sizes[own] - 1.0);
+        let score = |&i: &usize| {
+            let sum = |group: &Vec<P>| group.iter().map(|other| squared_distance(&points[i], other).sqrt()).sum::<f64>();
+            let own = &groups[self.labels[i]];
+            let others = groups.iter().filter(|&group| !std::ptr::eq(group, own) && !group.is_empty());
+            match others.map(|group| sum(group) / group.len() as f64).min_by(f64::total_cmp) {
+                Some(outside) if outside > 0.0 && own.len() > 1 => {
+                    let inside = sum(own) / (own.len() - 1) as f64;
                     (outside - inside) / outside.max(inside)
                 }
                 _ => 0.0,
             }
         };
-        sample.iter().zip(&distances).map(score).sum::<f64>() / sample.len() as f64
+        sample.iter().map(score).sum::<f64>() / sample.len() as f64
     }
 }
 
 /// Up to `k` centres, each drawn in proportion to its squared distance from those before it.
-fn seeds(points: &[Point], k: usize, rng: &mut ChaCha8Rng) -> Vec<Point> {
+fn seeds<P: Point>(points: &[P], k: usize, rng: &mut ChaCha8Rng) -> Vec<P> {
     let mut centres = Vec::new();
     let mut weights = vec![1.0; points.len()];
     while centres.len() < k {
@@ -104,32 +100,33 @@ fn seeds(points: &[Point], k: usize, rng: &mut ChaCha8Rng) -> Vec<Point> {
 }
 
 /// The index of the nearest centre; the first of them in a tie.
-pub fn nearest(centres: &[Point], point: &[f64]) -> usize {
+pub fn nearest<P: Point>(centres: &[P], point: &P) -> usize {
     let distances = centres.iter().map(|centre| squared_distance(centre, point));
     let nearest = distances.enumerate().min_by(|a, b| a.1.total_cmp(&b.1));
     nearest.map_or(0, |(index, _)| index)
 }
 
-pub fn mean<'a>(points: impl IntoIterator<Item = &'a Point>) -> Point {
-    let (mut sum, mut count) = (Point::new(), 0.0);
+pub fn mean<'a, P: Point + 'a>(points: impl IntoIterator<Item = &'a P>) -> Option<P> {
+    let mut points = points.into_iter();
+    let (mut sum, mut count) = (points.next()?.clone(), 1.0);
     for point in points {
-        sum.resize(point.len(), 0.0);
-        sum.iter_mut().zip(point).for_each(|(sum, x)| *sum += x);
+        sum.as_mut().iter_mut().zip(point.as_ref()).for_each(|(sum, x)| *sum += x);
         count += 1.0;
     }
-    sum.iter().map(|sum| sum / count).collect()
+    sum.as_mut().iter_mut().for_each(|sum| *sum /= count);
+    Some(sum)
 }
 
-fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+fn squared_distance<P: Point>(a: &P, b: &P) -> f64 {
+    a.as_ref().iter().zip(b.as_ref()).map(|(a, b)| (a - b) * (a - b)).sum()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn line(xs: &[f64]) -> Vec<Point> {
-        xs.iter().map(|&x| vec![x]).collect()
+    fn line(xs: &[f64]) -> Vec<[f64; 1]> {
+        xs.iter().map(|&x| [x]).collect()
     }
 
     #[test]

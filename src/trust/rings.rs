@@ -26,7 +26,8 @@ const LOOK_BACK: usize = 8;
 pub type Ring = Vec<u32>;
 /// A vote as one number: three times the statement, plus 0 to disagree, 1 to pass or 2 to agree.
 type Mark = usize;
-type Sketch = [u32; BANDS * BAND_WIDTH];
+/// Every x86-64 takes the least of eight `i16` in one step. A chance match only adds a candidate.
+type Sketch = [i16; BANDS * BAND_WIDTH];
 
 pub fn find(conversation: &Conversation) -> Vec<Ring> {
     let mut ballots = vec![Vec::new(); conversation.agents.len()];
@@ -65,7 +66,7 @@ fn hashes(conversation: &Conversation) -> Vec<Sketch> {
 }
 
 fn sketch(ballot: &[Mark], hashes: &[Sketch]) -> Sketch {
-    let mut least = [u32::MAX; BANDS * BAND_WIDTH];
+    let mut least = [i16::MAX; BANDS * BAND_WIDTH];
     for &mark in ballot {
         for (least, &hash) in least.iter_mut().zip(&hashes[mark]) {
             *least = hash.min(*least);

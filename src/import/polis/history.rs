@@ -11,6 +11,9 @@ use crate::opinion::Vote;
 const BLUR: f64 = 1e7;
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
+/// One voter's standing votes, by statement.
+pub type Ballot = Vec<Vote>;
+
 struct Entry {
     vote: Vote,
     stamp: Option<f64>,
@@ -21,7 +24,8 @@ pub struct History<'a> {
     table: &'a Table<'a>,
     timestamp: Column,
     datetime: Column,
-    entries: Vec<Entry>,
+    /// By voter, in row order.
+    entries: Vec<Vec<Entry>>,
     /// Whether a timestamp is written with an exponent and has lost digits to it.
     abbreviated: bool,
 }
@@ -38,8 +42,33 @@ impl<'a> History<'a> {
     }
 
     pub fn push(&mut self, vote: Vote, row: &Row) -> Result<(), ReadError> {
+        let entry = Entry { vote, stamp: self.stamp(row)?, row_start: row.start() };
+        let voter = vote.agent as usize;
+        if voter >= self.entries.len() {
+            self.entries.resize_with(voter + 1, Vec::new);
+        }
+        self.entries[voter].push(entry);
+        Ok(())
+    }
+
+    /// By voter, up to the last one who voted.
+    pub fn latest(mut self) -> Result<Vec<Ballot>, ReadError> {
+        let blurred = self.abbreviated || self.all_round();
+        let entries = std::mem::take(&mut self.entries);
+        let ballot = |mut entries: Vec<Entry>| {
+            entries.sort_by_key(|entry| entry.vote.statement);
+            let cells = entries.chunk_by(|a, b| a.vote.statement == b.vote.statement);
+            cells.map(|votes| self.standing(votes, blurred)).collect()
+        };
+        entries.into_iter().map(ballot).collect()
+    }
+
+    fn stamp(&mut self, row: &Row) -> Result<Option<f64>, ReadError> {
         let cell = row.get(self.timestamp);
-        let stamp = stamp(cell);
+        if let Ok(whole) = cell.parse::<u64>() {
+            return Ok(Some(whole as f64));
+        }
+        let stamp = number(cell);
         if stamp.is_none() && !cell.is_empty() {
             return Err(row.error(format!(
                 "the timestamp {} is not a number; give the seconds or milliseconds since 1970",
@@ -51,22 +80,12 @@ impl<'a> History<'a> {
             // An exact timestamp may end in a few zeros, which need not be written.
             self.abbreviated |= stamp >= 10_f64.powi(kept as i32 + 3);
         }
-        self.entries.push(Entry { vote, stamp, row_start: row.start() });
-        Ok(())
+        Ok(stamp)
     }
 
-    /// The standing votes, by voter and statement.
-    pub fn latest(mut self) -> Result<Vec<Vote>, ReadError> {
-        let blurred = self.abbreviated || self.all_round();
-        let cell = |entry: &Entry| (entry.vote.agent, entry.vote.statement);
-        self.entries.sort_unstable_by_key(|entry| (cell(entry), entry.row_start));
-        let cells = self.entries.chunk_by(|a, b| cell(a) == cell(b));
-        cells.map(|votes| self.standing(votes, blurred)).collect()
-    }
-
-    /// Abbreviated timestamps that were written out again, as in `1567380000000`.
+/// Abbreviated timestamps that were written out again, as in `1567380000000`.
     fn all_round(&self) -> bool {
-        let mut stamps = self.entries.iter().filter_map(|entry| entry.stamp);
+        let mut stamps = self.entries.iter().flatten().filter_map(|entry| entry.stamp);
         stamps.all(|stamp| stamp >= BLUR && stamp % BLUR == 0.0)
     }
 
@@ -112,7 +131,7 @@ impl<'a> History<'a> {
 }
 
 /// A number, with or without an exponent, a decimal comma or separators between its thousands.
-fn stamp(cell: &str) -> Option<f64> {
+fn number(cell: &str) -> Option<f64> {
     let number = cell.parse().ok().or_else(|| {
         let parts: Vec<&str> = cell.split([',', '.', '\'', ' ', '\u{A0}', '\u{202F}']).collect();
         let digits = match parts[..] {
