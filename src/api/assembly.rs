@@ -1,7 +1,7 @@
 //! The tools of the `assembly` set.
 
 use super::tool::{Action, Audience, Effect, Tool};
-use crate::assembly::{lifecycle, rules, view, vote};
+use crate::assembly::{lifecycle, rules, view, vote_list};
 use crate::{decisions, evidence, identity, moderation};
 
 pub fn tools() -> Vec<Tool> {
@@ -50,8 +50,8 @@ fn admin() -> Tool {
             Action::read("list_templates", "the governance templates and their rules", rules::list_templates)
                 .open_to(Audience::Everyone),
             Action::write("report_abuse", "tells the operator", moderation::report_abuse).open_to(Audience::Everyone),
-            Action::read("get_votes", "oldest first", vote::get_votes),
-            Action::read("get_vote_state", "one agent's votes", vote::get_vote_state).open_to(Audience::Everyone),
+            Action::read("get_votes", "oldest first", vote_list::get_votes),
+            Action::read("get_vote_state", "one agent's votes", vote_list::get_vote_state).open_to(Audience::Everyone),
             Action::read(
                 "get_receipt",
                 "the signed record, which `gemotd verify` checks offline. It can be long",

@@ -9,10 +9,10 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::lifecycle::Which;
-use super::results::stored;
+use super::results::{self, stored};
 use super::{Deliberation, DeliberationId, job};
 use crate::billing;
-use crate::call::{Call, Caller, Detail, ModelName, Reply};
+use crate::call::{Budget, Call, Caller, Detail, ModelName, Reply};
 use crate::error::{Error, Result};
 use crate::store::{Sql, Tx, jobs};
 use crate::time::Timestamp;
@@ -145,6 +145,10 @@ fn look(db: &Connection, caller: &Caller, args: &GetResult) -> Result<(Reply, Op
     let (subject, detail) = (deliberation.subject(), args.waiting.detail);
     let stage = deliberation.running_job().map(|job| job.stage.clone());
     if args.round == Some(ALL_ROUNDS) {
+        let entries = results::entries(db, subject)?;
+        if detail != Some(Detail::Summary) && Budget::REPLY.fitting(db, subject, &entries)? < entries.len() {
+            return Err(Budget::exceeded("Read one `round` at a time."));
+        }
         let rounds = (1..=deliberation.round).filter_map(|round| stored::<Value>(db, subject, Some(round)).transpose());
         return Ok((Reply::list(rounds.collect::<Result<_>>()?)?.in_detail(detail), stage));
     }

@@ -14,6 +14,10 @@ use crate::opinion::{Conversation, Statement, Vote};
 use crate::store::{Event, Json, Sql, SubjectId, log};
 use crate::trust::{self, Details, Dispute, Evidence, PreviousRound};
 
+/// Each agent's `vote` on a subject's position. One who voted only by criteria is taken to mean their balance.
+pub const VOTES_ON: &str = "SELECT agent, coalesce(max(value) FILTER (WHERE criterion = ''), sign(sum(value))) AS vote
+                            FROM votes WHERE subject = ? AND position = ? GROUP BY agent";
+
 /// Statements come oldest first. Drafts and withdrawn positions are left out with their votes,
 /// and so is an agent who has nothing else.
 pub fn load(db: &Connection, deliberation: &Deliberation) -> Result<Conversation> {
@@ -69,18 +73,12 @@ impl<'a> Reader<'a> {
         let mut indexes = vec![None; names.len()];
         for (position, seq) in positions {
             let statement = reader.add_statement(log::payload(db, subject, seq)?);
-            // An agent who voted only by criteria is taken to mean their balance.
-            db.each(
-                "SELECT agent, coalesce(max(value) FILTER (WHERE criterion = ''), sign(sum(value))) FROM votes
-                 WHERE subject = ? AND position = ? GROUP BY agent",
-                (subject, position),
-                |row| {
-                    let number: usize = row.get(0)?;
-                    let agent = *indexes[number].get_or_insert_with(|| reader.enrol(&names[number]));
-                    reader.evidence.conversation.votes.push(Vote { agent, statement, value: row.get(1)? });
-                    Ok(())
-                },
-            )?;
+            db.each(VOTES_ON, (subject, position), |row| {
+                let number: usize = row.get(0)?;
+                let agent = *indexes[number].get_or_insert_with(|| reader.enrol(&names[number]));
+                reader.evidence.conversation.votes.push(Vote { agent, statement, value: row.get(1)? });
+                Ok(())
+            })?;
         }
         Ok(reader)
     }

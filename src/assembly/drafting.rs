@@ -24,7 +24,7 @@ impl Extract {
     pub fn of(lists: Vec<Vec<Value>>, room: usize) -> Self {
         let mut rows: Vec<(usize, Value)> = lists.into_iter().flat_map(|list| list.into_iter().enumerate()).collect();
         rows.sort_by_key(|(rank, _)| *rank);
-        let longest = (room / rows.len().clamp(2, 12)).max(200);
+        let longest = Self::longest_text(rows.len(), room);
         let (mut extract, mut used) = (Self::default(), 0);
         for (_, mut row) in rows {
             let short = row["text"].as_str().filter(|text| text.len() > longest).map(|text| excerpt(text, longest));
@@ -39,6 +39,11 @@ impl Extract {
             extract.rows.push(row);
         }
         extract
+    }
+
+    /// The bytes to which a text is shortened when `rows` share `room`.
+    pub fn longest_text(rows: usize, room: usize) -> usize {
+        (room / rows.clamp(2, 12)).max(200)
     }
 
     pub fn added_to(&self, request: Request) -> Request {

@@ -27,6 +27,7 @@ pub mod spreadsheet;
 pub mod submission;
 pub mod view;
 pub mod vote;
+pub mod vote_list;
 mod words;
 
 pub use deliberation::{Deliberation, DeliberationId, SYSTEM};

@@ -9,7 +9,7 @@ use super::events::{Moved, Published, Submitted};
 use super::motion::{self, AWAITS_SECOND, HOW_TO_SECOND};
 use super::{Deliberation, DeliberationId};
 use crate::billing::ledger;
-use crate::call::{AgentName, Call, Caller, Page, Reply};
+use crate::call::{AgentName, Budget, Call, Caller, Page, Reply};
 use crate::error::{Error, Result};
 use crate::store::{Snapshot, Sql, Tx, log};
 use crate::text::quoted;
@@ -32,39 +32,35 @@ pub struct Filter {
     pub motions: bool,
 }
 
-/// Where the positions that pass `filter` are in the log, oldest first.
-fn locate(db: &Connection, deliberation: &Deliberation, filter: &Filter) -> Result<Vec<(u64, Timestamp)>> {
+/// Where a position is kept. All the texts of a deliberation need not fit in memory, so they are read one by one.
+#[derive(Clone, Copy)]
+pub struct Place {
+    /// Its key in the tables.
+    pub number: u64,
+    pub seq: u64,
+    created_at: Timestamp,
+    motion: bool,
+}
+
+impl Place {
+    pub fn read(self, db: &Connection, deliberation: &Deliberation) -> Result<Position> {
+        let logged = log::payload(db, deliberation.subject(), self.seq)?;
+        let submitted = Submitted { draft: self.motion, awaiting_second: self.motion, ..logged };
+        Ok(Position { submitted, deliberation_id: deliberation.id().to_owned(), created_at: self.created_at })
+    }
+}
+
+/// The positions that pass `filter`, oldest first.
+pub fn locate(db: &Connection, deliberation: &Deliberation, filter: &Filter) -> Result<Vec<Place>> {
     let shown = if filter.motions { AWAITS_SECOND } else { "state = 'published'" };
-    db.all(
-        &format!(
-            "SELECT seq, created_at FROM positions p JOIN agents a ON (a.subject, a.agent) = (p.subject, p.author)
+    let sql = format!(
+        "SELECT position, seq, created_at FROM positions p JOIN agents a ON (a.subject, a.agent) = (p.subject, p.author)
          WHERE p.subject = ?1 AND {shown} AND round = coalesce(?2, round)
          AND (?3 IS NULL OR group_name = ?3) AND agent_id IS NOT ?4 ORDER BY position"
-        ),
-        (deliberation.subject(), filter.round, &filter.group, &filter.excluded_agent),
-        |row| row.try_into(),
-    )
-}
-
-fn read(
-    db: &Connection,
-    deliberation: &Deliberation,
-    filter: &Filter,
-    places: Vec<(u64, Timestamp)>,
-) -> Result<Vec<Position>> {
-    let read = |(seq, created_at)| {
-        let submitted = Submitted {
-            draft: filter.motions,
-            awaiting_second: filter.motions,
-            ..log::payload(db, deliberation.subject(), seq)?
-        };
-        Ok(Position { submitted, deliberation_id: deliberation.id().to_owned(), created_at })
-    };
-    places.into_iter().map(read).collect()
-}
-
-pub fn published(db: &Connection, deliberation: &Deliberation, filter: &Filter) -> Result<Vec<Position>> {
-    read(db, deliberation, filter, locate(db, deliberation, filter)?)
+    );
+    db.all(&sql, (deliberation.subject(), filter.round, &filter.group, &filter.excluded_agent), |row| {
+        Ok(Place { number: row.get(0)?, seq: row.get(1)?, created_at: row.get(2)?, motion: filter.motions })
+    })
 }
 
 pub fn not_found(position_id: &str) -> Error {
@@ -167,8 +163,10 @@ pub fn get_positions(db: &Snapshot, caller: &Caller, args: GetPositions) -> Resu
     };
     let places = locate(db, &deliberation, &filter)?;
     let window = args.page.or_whole(places.len() as u64)?;
+    let places = window.cut(places);
+    Budget::REPLY.require(db, deliberation.subject(), &Vec::from_iter(places.iter().map(|place| place.seq)))?;
+    let mut positions = places.iter().map(|place| place.read(db, &deliberation)).collect::<Result<Vec<_>>>()?;
     // Shuffling within the page, and not before cutting it, lets pages add up to the whole.
-    let mut positions = read(db, &deliberation, &filter, window.cut(places))?;
     if args.shuffle.unwrap_or(true) {
         positions.shuffle(&mut rand::rng());
     }

@@ -7,12 +7,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::drafting::{self, CALLER_ROOM, Extract};
-use super::position::{self, Filter};
+use super::position::{self, Filter, Place};
 use super::{Deliberation, DeliberationId};
 use crate::billing;
 use crate::call::{Call, Caller, ModelName, Reply};
 use crate::error::{Error, Result};
 use crate::llm::split;
+use crate::store::Sql;
+use crate::text::excerpt;
 
 const PROMPT: &str = include_str!("../../assets/prompts/reframe.md");
 const NEXT: &str = "If its author stands by the new wording, it can `participate submit_position` with it.";
@@ -56,9 +58,12 @@ pub async fn reframe(call: Call, args: Reframe) -> Result<Reply> {
 /// The position's text, and the other positions as evidence, newest first.
 fn find(db: &Connection, caller: &Caller, args: &Reframe) -> Result<(Deliberation, String, Vec<Vec<Value>>)> {
     let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
-    let mut others = position::published(db, &deliberation, &Filter::default())?;
-    let place = others.iter().position(|position| position.submitted.position_id == args.position_id);
-    let original = others.remove(place.ok_or_else(|| position::not_found(&args.position_id))?).submitted;
+    let mut others = position::locate(db, &deliberation, &Filter::default())?;
+    let sql = "SELECT position FROM positions WHERE position_id = ? AND subject = ?";
+    let number = db.lookup(sql, (&args.position_id, deliberation.subject()))?;
+    let index = others.iter().position(|place| Some(place.number) == number);
+    let place = others.remove(index.ok_or_else(|| position::not_found(&args.position_id))?);
+    let original = place.read(db, &deliberation)?.submitted;
     if deliberation.is_blind() {
         if !deliberation.is_agent_of(caller, &original.agent_id) {
             let message = "this round is blind, so only its author can have a position reframed";
@@ -66,6 +71,12 @@ fn find(db: &Connection, caller: &Caller, args: &Reframe) -> Result<(Deliberatio
         }
         others.clear();
     }
-    let rows = others.iter().rev().map(|other| json!({"kind": "other position", "text": other.submitted.content}));
-    Ok((deliberation, original.content, vec![rows.collect()]))
+    // Of each text, only a character more is held than a prompt can show.
+    let most = Extract::longest_text(others.len(), CALLER_ROOM);
+    let row = |place: &Place| {
+        let text = excerpt(&place.read(db, &deliberation)?.submitted.content, most + char::MAX_LEN_UTF8);
+        Ok(json!({"kind": "other position", "text": text}))
+    };
+    let rows = others.iter().rev().map(row).collect::<Result<_>>()?;
+    Ok((deliberation, original.content, vec![rows]))
 }

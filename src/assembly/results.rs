@@ -49,6 +49,11 @@ pub fn stored<T: DeserializeOwned>(db: &Connection, subject: SubjectId, round: O
     seq.map(|seq| Ok(log::payload::<Payload<T>>(db, subject, seq)?.analysis)).transpose()
 }
 
+/// The entry that holds each round's analysis, in order.
+pub fn entries(db: &Connection, subject: SubjectId) -> Result<Vec<u64>> {
+    db.all("SELECT seq FROM analyses WHERE subject = ? ORDER BY round", [subject], |row| row.get(0))
+}
+
 /// For an action that cannot do without an analysis.
 pub fn latest<T: DeserializeOwned>(db: &Connection, subject: SubjectId) -> Result<T> {
     stored(db, subject, None)?.ok_or_else(|| {

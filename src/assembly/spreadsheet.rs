@@ -1,37 +1,46 @@
 //! A deliberation's positions as CSV.
 
-use std::collections::HashMap;
+use std::sync::Arc;
 
+use futures_util::{Stream, StreamExt, stream};
 use rusqlite::Connection;
 
-use super::position::{self, Filter};
-use super::{Deliberation, conversation};
+use super::conversation::VOTES_ON;
+use super::position::{self, Filter, Place};
+use super::{Deliberation, DeliberationId};
+use crate::call::Call;
 use crate::error::{Error, Result};
+use crate::store::Sql;
 
-const COLUMNS: [&str; 6] = ["comment-id", "comment-body", "author-id", "agrees", "disagrees", "timestamp"];
+const HEADER: &[u8] = b"comment-id,comment-body,author-id,agrees,disagrees,timestamp\n";
+const ROWS_AT_ONCE: usize = 20;
 
-pub fn csv(db: &Connection, deliberation: &Deliberation) -> Result<Vec<u8>> {
-    let conversation = conversation::load(db, deliberation)?;
-    let mut counts = HashMap::<&str, [u64; 2]>::new();
-    for vote in conversation.live_votes().filter(|vote| vote.value != 0) {
-        counts.entry(&conversation.statements[vote.statement as usize].id).or_default()[usize::from(vote.value < 0)] +=
-            1;
-    }
-    let header = format!("{}\n", COLUMNS.join(",")).into_bytes();
-    let mut table = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::NonNumeric).from_writer(header);
-    for position in position::published(db, deliberation, &Filter::default())? {
+/// The file in parts. Each is read by itself, so a slow client holds no connection to the database.
+pub async fn csv(call: Call, id: DeliberationId) -> Result<impl Stream<Item = Result<Vec<u8>>>> {
+    let (places, deliberation) = call
+        .read(move |db, caller| {
+            let deliberation = Deliberation::find(db, caller, &id)?;
+            Ok((position::locate(db, &deliberation, &Filter::default())?, Arc::new(deliberation)))
+        })
+        .await?;
+    let parts = stream::iter(places).chunks(ROWS_AT_ONCE).then(move |places| {
+        let (call, deliberation) = (call.clone(), deliberation.clone());
+        async move { call.read(move |db, _| rows(db, &deliberation, &places)).await }
+    });
+    Ok(stream::iter([Ok(HEADER.to_vec())]).chain(parts))
+}
+
+fn rows(db: &Connection, deliberation: &Deliberation, places: &[Place]) -> Result<Vec<u8>> {
+    let sql = format!("SELECT count(*) FILTER (WHERE vote > 0), count(*) FILTER (WHERE vote < 0) FROM ({VOTES_ON})");
+    let mut table =
+        csv::WriterBuilder::new().has_headers(false).quote_style(csv::QuoteStyle::NonNumeric).from_writer(Vec::new());
+    for place in places {
+        let position = place.read(db, deliberation)?;
+        let (agrees, disagrees): (u64, u64) =
+            db.first(&sql, (deliberation.subject(), place.number), |row| row.try_into())?.unwrap_or_default();
         let said = position.submitted;
-        let [agrees, disagrees] =
-            counts.get(said.position_id.as_str()).copied().unwrap_or_default().map(|n| n.to_string());
-        let row = [
-            said.position_id,
-            inert(said.content),
-            inert(said.agent_id),
-            agrees,
-            disagrees,
-            position.created_at.to_string(),
-        ];
-        table.write_record(row).map_err(Error::internal)?;
+        let row = (said.position_id, inert(said.content), inert(said.agent_id), agrees, disagrees, position.created_at);
+        table.serialize(row).map_err(Error::internal)?;
     }
     table.into_inner().map_err(Error::internal)
 }

@@ -8,12 +8,15 @@ use serde_json::Value;
 use super::events::Created;
 use super::{Deliberation, DeliberationId};
 use crate::access::{self, COLUMNS, Decision};
-use crate::call::{Caller, Detail, Page, Reply};
+use crate::call::{Budget, Caller, Detail, Page, Reply};
 use crate::error::Result;
 use crate::llm::ledger::{self, Spending};
 use crate::store::jobs::Job;
 use crate::store::{Json, Snapshot, Sql};
 use crate::time::Timestamp;
+
+/// A resolution lists every position, so a page of large deliberations ends early.
+const RESOLUTIONS_A_PAGE: Budget = Budget::REPLY.divided_by(4);
 
 impl Deliberation {
     pub fn view(&self, db: &Connection, caller: &Caller) -> Result<Value> {
@@ -114,10 +117,19 @@ fn list_where(
 ) -> Result<Reply> {
     let matching =
         format!("FROM decisions d JOIN deliberations USING (subject) WHERE {} AND {condition}", access::listed(caller));
-    let window = page.within(100, 500, db.value(&format!("SELECT count(*) {matching}"), filters)?);
+    let mut window = page.within(100, 500, db.value(&format!("SELECT count(*) {matching}"), filters)?);
     let sql = format!("SELECT {COLUMNS} {matching} ORDER BY d.subject {order} LIMIT :limit OFFSET :offset");
     let params = [filters, named_params! {":limit": window.limit, ":offset": window.offset}].concat();
     let found = db.all(&sql, &*params, Decision::from_row)?;
-    let views = found.into_iter().map(|decision| Deliberation::load(db, decision)?.view(db, caller));
-    Ok(Reply::list(views.collect::<Result<_>>()?)?.paged(window))
+    let (mut views, mut bytes) = (Vec::new(), 0);
+    for decision in found {
+        let sql = "SELECT octet_length(resolution) FROM resolutions WHERE subject = ?";
+        bytes += db.lookup::<u64>(sql, [decision.subject])?.unwrap_or(0);
+        if bytes > RESOLUTIONS_A_PAGE.bytes && !views.is_empty() {
+            window.limit = views.len() as u64;
+            break;
+        }
+        views.push(Deliberation::load(db, decision)?.view(db, caller)?);
+    }
+    Ok(Reply::list(views)?.paged(window))
 }

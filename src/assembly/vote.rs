@@ -1,18 +1,16 @@
 //! Votes on positions: one for each agent, position and criterion, which a repeat replaces.
 
-use rusqlite::{Connection, Params};
+use rusqlite::Connection;
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::events::{Annotations, Published, UnsignedVote, Voted};
 use super::{Deliberation, DeliberationId, motion, position};
-use crate::call::{AgentName, Caller, MAX_TEXT, Page, Reply, Window};
+use crate::call::{AgentName, Caller, MAX_TEXT, Reply};
 use crate::error::{Error, Result};
-use crate::record::Digest;
 use crate::record::signed::Message;
 use crate::signing::Author;
-use crate::store::{Snapshot, Sql, Tx, log};
-use crate::time::Timestamp;
+use crate::store::{Sql, Tx};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Cast {
@@ -149,104 +147,4 @@ fn require_fresh(db: &Connection, deliberation: &Deliberation, vote: &Voted) -> 
         ));
     }
     Ok(())
-}
-
-#[derive(Serialize)]
-pub struct Vote {
-    vote_id: String,
-    deliberation_id: String,
-    #[serde(flatten)]
-    vote: Voted,
-    /// Nothing but the caller's word ties this vote to its agent.
-    #[serde(skip_serializing_if = "super::is_false")]
-    relayed: bool,
-    /// Its position is withdrawn, was rejected or awaits a second, so it counts in no tally.
-    #[serde(skip_serializing_if = "super::is_false")]
-    position_hidden: bool,
-    created_at: Timestamp,
-}
-
-/// Derived and not stored, which keeps the rows small; a replaced vote keeps its id.
-fn vote_id(vote: &Voted) -> Result<String> {
-    let cell = serde_json::to_vec(&[&vote.position_id, &vote.agent_id, &vote.criterion_id])?;
-    let mut bytes = [0; 16];
-    bytes.copy_from_slice(&Digest::of(&[&cell]).0[..16]);
-    Ok(uuid::Builder::from_random_bytes(bytes).into_uuid().to_string())
-}
-
-/// `selection` is a query for rows of `votes`.
-fn read(db: &Connection, deliberation: &Deliberation, selection: &str, params: impl Params) -> Result<Vec<Vote>> {
-    let sql = format!(
-        "SELECT agent_id, position_id, value, criterion, annotated, v.seq, v.created_at, state != 'published'
-         FROM ({selection}) v
-         JOIN agents USING (subject, agent) JOIN positions USING (subject, position) ORDER BY v.seq, position, agent"
-    );
-    let mut votes = Vec::new();
-    db.each(&sql, params, |row| {
-        let (agent_id, position_id, value, criterion_id, annotated, seq, created_at, position_hidden) =
-            row.try_into()?;
-        let annotations =
-            if annotated { log::payload(db, deliberation.subject(), seq)? } else { Annotations::default() };
-        let vote = Voted { agent_id, position_id, value, criterion_id, annotations };
-        votes.push(Vote {
-            vote_id: vote_id(&vote)?,
-            deliberation_id: deliberation.id().to_owned(),
-            relayed: vote.annotations.authorship.signature.is_none(),
-            vote,
-            position_hidden,
-            created_at,
-        });
-        Ok(())
-    })?;
-    Ok(votes)
-}
-
-/// Oldest first.
-pub fn page(db: &Connection, deliberation: &Deliberation, window: Window) -> Result<Vec<Vote>> {
-    let selection = "SELECT * FROM votes WHERE subject = ? ORDER BY seq, position, agent LIMIT ? OFFSET ?";
-    read(db, deliberation, selection, (deliberation.subject(), window.limit, window.offset))
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct GetVotes {
-    deliberation_id: DeliberationId,
-    agent_id: Option<AgentName>,
-    #[serde(flatten)]
-    page: Page,
-}
-
-pub fn get_votes(db: &Snapshot, caller: &Caller, args: GetVotes) -> Result<Reply> {
-    if let Some(agent_id) = args.agent_id {
-        return get_vote_state(
-            db,
-            caller,
-            GetVoteState { deliberation_id: args.deliberation_id, agent_id, page: args.page },
-        );
-    }
-    let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
-    let window = args.page.or_whole(deliberation.vote_count)?;
-    Ok(Reply::list(page(db, &deliberation, window)?)?.paged(window))
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct GetVoteState {
-    deliberation_id: DeliberationId,
-    agent_id: AgentName,
-    #[serde(flatten)]
-    page: Page,
-}
-
-pub fn get_vote_state(db: &Snapshot, caller: &Caller, args: GetVoteState) -> Result<Reply> {
-    let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
-    let selection =
-        "SELECT * FROM votes WHERE subject = ?1 AND position IN (SELECT position FROM positions WHERE subject = ?1)
-                     AND agent = (SELECT agent FROM agents WHERE subject = ?1 AND agent_id = ?2)";
-    let votes = read(
-        db,
-        &deliberation,
-        selection,
-        (deliberation.subject(), deliberation.any_agent(db, caller, &args.agent_id)?),
-    )?;
-    let window = args.page.or_whole(votes.len() as u64)?;
-    Ok(Reply::list(window.cut(votes))?.paged(window))
 }

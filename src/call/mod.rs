@@ -1,5 +1,6 @@
 //! What every tool call has, on any transport: who calls, how to page, and the reply's shape.
 
+mod budget;
 mod caller;
 mod page;
 mod reply;
@@ -11,8 +12,9 @@ use std::sync::Arc;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
+pub use budget::Budget;
 pub use caller::{AgentName, Caller, Guest, KeyId};
-pub use page::{Budget, Page, Window};
+pub use page::{Page, Window};
 pub use reply::Reply;
 pub use summary::Detail;
 pub use tab::{Scope, Tab};

@@ -7,7 +7,6 @@ use crate::error::{Error, Result};
 
 /// The most items that one reply may hold.
 const MAX_ITEMS: u64 = 100_000;
-const MAX_BYTES: usize = 64 << 20;
 
 #[derive(Debug, Default, Clone, Copy, Deserialize, JsonSchema)]
 pub struct Page {
@@ -48,19 +47,5 @@ impl Window {
 
     pub fn cut<T>(self, items: Vec<T>) -> Vec<T> {
         items.into_iter().skip(self.offset as usize).take(self.limit as usize).collect()
-    }
-}
-
-/// Counts the bytes of a list whose items can be large.
-#[derive(Default)]
-pub struct Budget(usize);
-
-impl Budget {
-    pub fn spend(&mut self, bytes: usize) -> Result<()> {
-        self.0 += bytes;
-        if self.0 > MAX_BYTES {
-            return Err(Error::limit("64 MiB in one reply", "Read it in pages, with a smaller `limit` and `offset`."));
-        }
-        Ok(())
     }
 }

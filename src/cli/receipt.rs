@@ -2,10 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use futures_util::TryStreamExt;
 use serde_json::{Value, json};
 
 use super::Globals;
-use super::backend::Backend;
+use super::backend::{self, Backend};
 use super::output::{Progress, file_error, print, print_json};
 use crate::call::{Call, Caller};
 use crate::error::{Error, Result};
@@ -68,7 +69,13 @@ impl Receipt {
         if let Some(folder) = &self.out {
             return self.write_all(&backend, folder, globals.json).await;
         }
-        let receipt = fetch(&backend, self.id.unwrap_or_default()).await?;
+        let name = self.id.unwrap_or_default();
+        if let (Backend::File(app), Format::Json) = (&backend, self.format) {
+            let text =
+                evidence::receipt_text(Call::new(app, Caller::Local), name, serde_json::to_string_pretty).await?;
+            return text.try_for_each(async |lines| print(lines.trim_start_matches('\n'))).await;
+        }
+        let receipt = fetch(&backend, name).await?;
         match self.format {
             Format::Markdown if globals.json => print_json(&json!({"markdown": self.format.render(&receipt)?})),
             format => print(format.render(&receipt)?),
@@ -114,8 +121,16 @@ impl Receipt {
 pub async fn fetch(backend: &Backend, name: String) -> Result<record::Receipt> {
     match backend {
         Backend::File(app) => evidence::current_receipt(&Call::new(app, Caller::Local), name).await,
-        Backend::Daemon { .. } => {
-            Ok(serde_json::from_value(backend.call("admin", json!({"action": "get_receipt", "id": name})).await?)?)
+        Backend::Daemon { url, token, client } => {
+            // The route has no limit on size, as the tool has.
+            let mut url = url.clone();
+            url.path_segments_mut().expect("an HTTP URL has a path").pop().extend(["receipts", &name]);
+            let answer = backend::send(client.get(url), token).await?;
+            if answer["entries"].is_array() {
+                Ok(serde_json::from_value(answer)?)
+            } else {
+                Err(backend::refusal(&answer))
+            }
         }
     }
 }

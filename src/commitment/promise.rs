@@ -8,14 +8,14 @@ use serde_json::{Value, json};
 use super::events::{Broken, Committed, Fulfilled};
 use crate::access;
 use crate::assembly::{Deliberation, DeliberationId};
-use crate::call::{AgentName, Caller, MAX_TEXT, Page, Reply};
+use crate::call::{AgentName, Budget, Caller, MAX_TEXT, Page, Reply};
 use crate::error::Result;
 use crate::store::{Snapshot, Sql, Tx, log};
 
 /// A commitment's entry, its status, and the entry that settled it.
-type Place = (u64, String, Option<u64>);
+pub type Place = (u64, String, Option<u64>);
 
-fn view(db: &Connection, deliberation: &Deliberation, (seq, status, settled_seq): Place) -> Result<Value> {
+pub fn view(db: &Connection, deliberation: &Deliberation, (seq, status, settled_seq): Place) -> Result<Value> {
     let made = log::entry(db, deliberation.subject(), seq)?;
     let mut view = serde_json::to_value(made.parse::<Committed>()?)?;
     view["deliberation_id"] = deliberation.id().into();
@@ -33,14 +33,15 @@ fn view(db: &Connection, deliberation: &Deliberation, (seq, status, settled_seq)
     Ok(view)
 }
 
-fn places(db: &Connection, deliberation: &Deliberation) -> Result<Vec<Place>> {
+/// Oldest first.
+pub fn places(db: &Connection, deliberation: &Deliberation) -> Result<Vec<Place>> {
     let sql = "SELECT seq, status, settled_seq FROM commitments WHERE subject = ? ORDER BY seq";
     db.all(sql, [deliberation.subject()], |row| row.try_into())
 }
 
-/// Oldest first.
-pub fn all(db: &Connection, deliberation: &Deliberation) -> Result<Vec<Value>> {
-    places(db, deliberation)?.into_iter().map(|place| view(db, deliberation, place)).collect()
+/// The entries that `view` reads for `places`.
+pub fn entries(places: &[Place]) -> Vec<u64> {
+    places.iter().flat_map(|(seq, _, settled_seq)| [Some(*seq), *settled_seq]).flatten().collect()
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -84,7 +85,12 @@ pub fn get_commitments(db: &Snapshot, caller: &Caller, args: GetCommitments) -> 
     let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
     let places = places(db, &deliberation)?;
     let window = args.page.or_whole(places.len() as u64)?;
-    let views = window.cut(places).into_iter().map(|place| view(db, &deliberation, place));
+    let places = window.cut(places);
+    let entries = entries(&places);
+    if Budget::REPLY.fitting(db, deliberation.subject(), &entries)? < entries.len() {
+        return Err(Budget::exceeded("Read it in pages, with a smaller `limit` and `offset`."));
+    }
+    let views = places.into_iter().map(|place| view(db, &deliberation, place));
     Ok(Reply::list(views.collect::<Result<_>>()?)?.paged(window))
 }
 

@@ -25,7 +25,9 @@ pub async fn get_context(call: Call, args: GetContext) -> Result<Reply> {
             let reply = Reply::object(context::of(db, &deliberation, &reader)?)?
                 .with("round_number", deliberation.round)
                 .next(deliberation.next_step(NEXT));
-            let reply = reply.with("pending_invitations", invitation::pending(db, &deliberation, &reader)?);
+            let (invitations, more) = invitation::pending(db, &deliberation, &reader)?;
+            let reply = reply.with("pending_invitations", invitations);
+            let reply = if more > 0 { reply.with("more_invitations", more) } else { reply };
             let unnoted = !context::has_read(db, &deliberation, &reader)?;
             Ok((reply.in_detail(args.detail), unnoted.then_some((deliberation, reader))))
         })

@@ -9,7 +9,7 @@ use super::addressee;
 use super::events::{InvitationsEnded, Invited};
 use crate::access::Visibility;
 use crate::assembly::{Deliberation, DeliberationId};
-use crate::call::{AgentName, Caller, MAX_TEXT, Reply};
+use crate::call::{AgentName, Budget, Caller, MAX_TEXT, Reply};
 use crate::error::Result;
 use crate::identity::api_keys;
 use crate::store::{Sql, Tx, log};
@@ -83,12 +83,15 @@ fn view(db: &Connection, deliberation: &Deliberation, seq: u64) -> Result<Value>
     Ok(view)
 }
 
-/// Oldest first.
-pub fn pending(db: &Connection, deliberation: &Deliberation, agent_id: &str) -> Result<Vec<Value>> {
+/// The oldest of an agent's pending invitations, and how many more it has. Anyone can invite, so a
+/// flood of them must not keep the agent from its context.
+pub(super) fn pending(db: &Connection, deliberation: &Deliberation, agent_id: &str) -> Result<(Vec<Value>, usize)> {
     let sql =
         format!("SELECT seq FROM invitations i WHERE subject = ? AND invited_agent = ? AND {PENDING} ORDER BY seq");
     let entries = db.all(&sql, (deliberation.subject(), agent_id), |row| row.get(0))?;
-    entries.into_iter().map(|seq| view(db, deliberation, seq)).collect()
+    let shown = Budget::REPLY.divided_by(16).fitting(db, deliberation.subject(), &entries)?;
+    let views = entries[..shown].iter().map(|seq| view(db, deliberation, *seq));
+    Ok((views.collect::<Result<_>>()?, entries.len() - shown))
 }
 
 /// Withdrawing deletes the votes by which an agent accepted, which would make it pending again.

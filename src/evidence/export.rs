@@ -1,17 +1,19 @@
 //! `deliberation export`: everything in a deliberation, round by round.
 
-use rusqlite::Connection;
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::audit_log::{length, operations};
 use crate::assembly::position::{self, Filter};
-use crate::assembly::{Deliberation, DeliberationId, results, vote};
-use crate::call::{Caller, Detail, Page, Reply, Window};
-use crate::commitment;
+use crate::assembly::{Deliberation, DeliberationId, results, vote_list};
+use crate::call::{Budget, Caller, Detail, Page, Reply};
+use crate::commitment::promise;
 use crate::error::Result;
 use crate::store::Snapshot;
+
+/// The most items that a summary shows of any list.
+const SUMMARY_ITEMS: u64 = 50;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Export {
@@ -21,28 +23,55 @@ pub struct Export {
     detail: Option<Detail>,
 }
 
-/// A whole deliberation. One page applies to both of its long lists: the votes and the operations.
+/// One page applies to both of the longest lists: the votes and the operations. Votes belong to no
+/// round, so they are listed under the first.
 pub fn export(db: &Snapshot, caller: &Caller, args: Export) -> Result<Reply> {
     let deliberation = Deliberation::find(db, caller, &args.deliberation_id)?;
     let total = deliberation.vote_count.max(length(db, deliberation.subject())?);
-    let window = match args.detail {
-        Some(Detail::Summary) => args.page.within(50, 50, total),
-        _ => args.page.or_whole(total)?,
+    let (window, most) = if args.detail == Some(Detail::Summary) {
+        (args.page.within(SUMMARY_ITEMS, SUMMARY_ITEMS, total), SUMMARY_ITEMS as usize)
+    } else {
+        require_room(db, &deliberation)?;
+        (args.page.or_whole(total)?, usize::MAX)
     };
-    let operations = operations(db, &deliberation.decision, window)?;
-    Ok(contents(db, caller, &deliberation, window)?.with("audit_log", operations).paged(window).in_detail(args.detail))
+    let round = |round| {
+        let places = position::locate(db, &deliberation, &Filter { round: Some(round), ..Filter::default() })?;
+        let positions = read_first(most, places, |place| place.read(db, &deliberation))?;
+        let analysis: Option<Value> = results::stored(db, deliberation.subject(), Some(round))?;
+        Ok(Value::from_iter([("round", json!(round)), ("positions", positions.into()), ("analysis", analysis.into())]))
+    };
+    let mut rounds = read_first(most, 1..=deliberation.round, round)?;
+    rounds[0]["votes"] = serde_json::to_value(vote_list::page(db, &deliberation, window)?)?;
+    let commitments =
+        read_first(most, promise::places(db, &deliberation)?, |place| promise::view(db, &deliberation, place))?;
+    Ok(Reply::object(json!({"deliberation": deliberation.view(db, caller)?}))?
+        .with("commitments", commitments)
+        .with("rounds", rounds)
+        .with("resolution", deliberation.resolution(db)?)
+        .with("audit_log", operations(db, &deliberation.decision, window)?)
+        .paged(window)
+        .in_detail(args.detail))
 }
 
-/// Votes belong to no round, so those in `window` are listed under the first.
-fn contents(db: &Connection, caller: &Caller, deliberation: &Deliberation, window: Window) -> Result<Reply> {
-    let round = |round| {
-        let positions = position::published(db, deliberation, &Filter { round: Some(round), ..Filter::default() })?;
-        let analysis: Option<Value> = results::stored(db, deliberation.subject(), Some(round))?;
-        Ok(json!({"round": round, "positions": positions, "analysis": analysis}))
-    };
-    let mut rounds = (1..=deliberation.round).map(round).collect::<Result<Vec<_>>>()?;
-    rounds[0]["votes"] = serde_json::to_value(vote::page(db, deliberation, window)?)?;
-    let commitments = commitment::promise::all(db, deliberation)?;
-    let reply = Reply::object(json!({"deliberation": deliberation.view(db, caller)?, "commitments": commitments}))?;
-    Ok(reply.with("rounds", rounds).with("resolution", deliberation.resolution(db)?))
+/// For the lists that every page holds whole.
+fn require_room(db: &Snapshot, deliberation: &Deliberation) -> Result<()> {
+    let mut entries = results::entries(db, deliberation.subject())?;
+    entries.extend(position::locate(db, deliberation, &Filter::default())?.iter().map(|place| place.seq));
+    entries.extend(promise::entries(&promise::places(db, deliberation)?));
+    if Budget::REPLY.fitting(db, deliberation.subject(), &entries)? < entries.len() {
+        return Err(Budget::exceeded(
+            "Read it in parts with `get_positions`, `get_votes`, `get_result` and `get_commitments`, or get its receipt.",
+        ));
+    }
+    Ok(())
+}
+
+/// Items past the `most` that a summary shows are not read. A null stands for each, so that it is counted as omitted.
+fn read_first<P, T: Serialize>(
+    most: usize,
+    places: impl IntoIterator<Item = P>,
+    read: impl Fn(P) -> Result<T>,
+) -> Result<Vec<Value>> {
+    let item = |(n, place)| Ok(if n < most { serde_json::to_value(read(place)?)? } else { Value::Null });
+    places.into_iter().enumerate().map(item).collect()
 }

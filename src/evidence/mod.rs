@@ -2,6 +2,7 @@
 
 mod audit_log;
 mod export;
+mod receipt;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -9,17 +10,13 @@ use serde_json::json;
 
 pub use audit_log::get_audit_log;
 pub use export::export;
+pub use receipt::{current_receipt, get_receipt, receipt_text};
 
-use crate::access;
-use crate::assembly;
-use crate::call::{Call, Caller, NoArguments, Reply};
+use crate::call::{Caller, NoArguments, Reply};
 use crate::error::{Error, Result};
-use crate::proposal;
-use crate::record::{Digest, Receipt, ReceiptEntry, entry_id};
 use crate::store::log::Replay;
-use crate::store::{Snapshot, Sql, tree};
-use crate::{commitment, coordination, council, signing};
-use crate::{membership, moderation};
+use crate::store::{Snapshot, tree};
+use crate::{access, assembly, commitment, coordination, council, membership, moderation, proposal, signing};
 
 /// The event that an entry of this kind records in this subject.
 pub fn event_of(subject: &str, kind: &str) -> Option<&'static Replay> {
@@ -33,48 +30,6 @@ pub fn event_of(subject: &str, kind: &str) -> Option<&'static Replay> {
         _ => Vec::new(),
     };
     events.into_iter().chain([moderation::EVENTS]).flatten().find(|event| event.kind == kind)
-}
-
-/// The receipt of the decision with this id or subject, with its outcome if that is due.
-pub async fn current_receipt(call: &Call, name: String) -> Result<Receipt> {
-    proposal::outcome::settle_overdue(&call.app).await;
-    call.read(move |db, caller| receipt(db, caller, &name)).await
-}
-
-fn receipt(db: &Snapshot, caller: &Caller, name: &str) -> Result<Receipt> {
-    let decision = access::find_record(db, caller, name)?;
-    let signer = &db.keys()?.signer;
-    let mut last_leaf = 0;
-    let entries = db.all(
-        "SELECT leaf, header, salt, payload, iif(payload IS NULL, 'purged', reason)
-         FROM entries LEFT JOIN withheld USING (subject, seq)
-         WHERE subject = ? ORDER BY seq",
-        [decision.subject],
-        |row| {
-            last_leaf = row.get(0)?;
-            let withheld: Option<String> = row.get(4)?;
-            let (salt, payload) = if withheld.is_some() { (None, None) } else { (row.get(2)?, row.get(3)?) };
-            Ok(ReceiptEntry { header: row.get(1)?, salt, payload, withheld })
-        },
-    )?;
-    let last = entries.last().map_or(Digest::ZERO, |entry| entry_id(&entry.header));
-    if !db.exists(
-        "SELECT 1 FROM subjects WHERE (subject, length, head) = (?, ?, ?)",
-        (decision.subject, entries.len(), last),
-    )? {
-        return Err(tree::damaged("this decision's entries do not reach the end of its chain"));
-    }
-    let (subject, public_key) = (decision.subject_name(), signer.public_key());
-    let (checkpoint, state) = tree::latest(db)?;
-    Ok(Receipt {
-        format: Receipt::FORMAT.to_owned(),
-        seal: signer.sign(public_key.seal_text(&subject, entries.len(), last, state.size)),
-        inclusion: tree::prove_leaf(db, last_leaf, state.size)?,
-        subject,
-        public_key,
-        entries,
-        checkpoint,
-    })
 }
 
 /// Names a decision of any kind.
@@ -96,16 +51,6 @@ impl Target {
             )
         })
     }
-}
-
-#[derive(Deserialize, JsonSchema)]
-pub struct GetReceipt {
-    #[serde(flatten)]
-    target: Target,
-}
-
-pub fn get_receipt(db: &Snapshot, caller: &Caller, args: GetReceipt) -> Result<Reply> {
-    Reply::object(receipt(db, caller, &args.target.name()?)?)
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use axum::body::Body;
 use axum::extract::{Path, Query, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
@@ -9,12 +10,12 @@ use axum::{Extension, Json};
 use serde_json::{Value, json};
 
 use super::{API_VERSION, Site};
-use crate::assembly::{Deliberation, DeliberationId, spreadsheet};
+use crate::assembly::{DeliberationId, spreadsheet};
 use crate::call::{Call, Caller};
 use crate::error::{Error, Result};
 use crate::evidence;
-use crate::record::{PublishedCheckpoint, Receipt};
-use crate::store::{Snapshot, tree};
+use crate::record::PublishedCheckpoint;
+use crate::store::tree;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 
@@ -41,8 +42,9 @@ pub async fn receipt(
     State(site): State<Arc<Site>>,
     Extension(caller): Extension<Caller>,
     Path(id): Path<String>,
-) -> Result<Json<Receipt>> {
-    evidence::current_receipt(&Call::new(&site.app, caller), id).await.map(Json)
+) -> Result<impl IntoResponse> {
+    let text = evidence::receipt_text(Call::new(&site.app, caller), id, serde_json::to_string).await?;
+    Ok(([(header::CONTENT_TYPE, "application/json")], Body::from_stream(text)))
 }
 
 pub async fn checkpoint(State(site): State<Arc<Site>>) -> Result<Json<PublishedCheckpoint>> {
@@ -63,14 +65,9 @@ pub async fn export(
     if matches!(caller, Caller::Guest(_) | Caller::Anonymous(_)) {
         return Err(Error::denied("an export needs an API key", "Ask this server's operator for one."));
     }
-    let read = move |db: &Snapshot| {
-        let deliberation = Deliberation::find(db, &caller, &DeliberationId(deliberation_id))?;
-        Ok((
-            format!("attachment; filename=\"gemot-{:.8}.csv\"", deliberation.id()),
-            spreadsheet::csv(db, &deliberation)?,
-        ))
-    };
-    let (disposition, table) = site.app.store.read(read).await?;
+    let disposition = format!("attachment; filename=\"gemot-{deliberation_id:.8}.csv\"");
+    let table =
+        Body::from_stream(spreadsheet::csv(Call::new(&site.app, caller), DeliberationId(deliberation_id)).await?);
     Ok((
         [(header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, disposition)],
         table,

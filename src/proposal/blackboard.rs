@@ -121,11 +121,9 @@ pub fn read(db: &Snapshot, caller: &Caller, args: Read) -> Result<Reply> {
     let sql = "SELECT seq FROM blackboard WHERE subject = ? AND key = coalesce(?, key) ORDER BY turn";
     let places = db.all(sql, (proposal.subject(), &args.key), |row| row.get(0))?;
     let window = args.page.or_whole(places.len() as u64)?;
-    let mut budget = Budget::default();
-    let notes = window.cut(places).into_iter().map(|seq| {
-        let note = note(db, proposal.subject(), seq)?;
-        budget.spend(note.wrote.value.get().len()).map(|()| note)
-    });
+    let places = window.cut(places);
+    Budget::REPLY.require(db, proposal.subject(), &places)?;
+    let notes = places.into_iter().map(|seq| note(db, proposal.subject(), seq));
     let reply = Reply::object(
         json!({"proposal_id": args.proposal_id.0, "resolved": proposal.outcome_seq.is_some(), "count": window.total}),
     )?;

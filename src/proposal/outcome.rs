@@ -1,6 +1,7 @@
 //! How a proposal ends: by `resolve`, or by its deadline. Either way there is one outcome, because
 //! the check that none exists and the entry share a transaction.
 
+use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -50,9 +51,8 @@ fn conclude(tx: &Tx, subject: SubjectId, actor: &str) -> Result<u64> {
         return Ok(seq);
     }
     let terms: Proposed = log::payload(tx, subject, 0)?;
-    let places: Vec<u64> =
-        tx.all("SELECT seq FROM voters WHERE subject = ? AND seq ORDER BY seq", [subject], |row| row.get(0))?;
-    if !terms.may_resolve(places.len(), tx.now()) {
+    let cast = tx.value("SELECT votes_cast FROM proposals WHERE subject = ?", [subject])?;
+    if !terms.may_resolve(cast, tx.now()) {
         let needed = if terms.sealed {
             "a sealed proposal waits for all".to_owned()
         } else {
@@ -60,18 +60,28 @@ fn conclude(tx: &Tx, subject: SubjectId, actor: &str) -> Result<u64> {
         };
         return Err(Error::new(
             "quorum_not_met",
-            format!("quorum not met: {} of {} voters have voted, and {needed}", places.len(), terms.voters.len()),
+            format!("quorum not met: {cast} of {} voters have voted, and {needed}", terms.voters.len()),
             format!("Wait for more ballots. At {} the proposal resolves by itself.", terms.deadline),
         ));
     }
-    let (mut ballots, mut vote_attestations) = (Vec::new(), Map::new());
-    for seq in places {
-        let entry = log::entry(tx, subject, seq)?;
-        let cast: Cast = entry.parse()?;
-        ballots.push(Ballot::parse(terms.algorithm, &terms.options, &cast.value).map_err(Error::internal)?);
-        vote_attestations.insert(cast.voter, entry.id.to_string().into());
-    }
+    let (ballots, vote_attestations) = ballots(tx, subject, &terms)?;
     let abstained = terms.voters.iter().filter(|voter| !vote_attestations.contains_key(*voter)).cloned().collect();
     let outcome = Resolved { abstained, vote_attestations, ..terms.outcome(&ballots) };
     Ok(tx.append(&Kind::Proposal.subject(&terms.proposal_id), actor, &outcome)?.seq)
+}
+
+/// The ballots so far, and the id of each one's entry by its voter. No reasoning is kept in memory.
+pub(super) fn ballots(
+    db: &Connection,
+    subject: SubjectId,
+    terms: &Proposed,
+) -> Result<(Vec<Ballot>, Map<String, Value>)> {
+    let (mut ballots, mut attestations) = (Vec::new(), Map::new());
+    for seq in db.all("SELECT seq FROM voters WHERE subject = ? AND seq ORDER BY seq", [subject], |row| row.get(0))? {
+        let entry = log::entry(db, subject, seq)?;
+        let cast: Cast = entry.parse()?;
+        ballots.push(Ballot::parse(terms.algorithm, &terms.options, &cast.value).map_err(Error::internal)?);
+        attestations.insert(cast.voter, entry.id.to_string().into());
+    }
+    Ok((ballots, attestations))
 }

@@ -2,11 +2,10 @@
 
 use rusqlite::Connection;
 
-use super::Proposal;
-use crate::error::{Error, Result};
+use super::{Proposal, outcome};
+use crate::error::Result;
 use crate::record::proposal::{Cast, Proposed, Resolved, Wrote};
 use crate::store::{Sql, log};
-use crate::tally::Ballot;
 use crate::time::Timestamp;
 
 pub struct Turnout {
@@ -55,9 +54,8 @@ impl Proposal {
         if terms.sealed {
             return Ok(None);
         }
-        let casts = self.ballots(db, terms.voters.len())?.into_iter().filter_map(|(_, cast)| cast);
-        let parse = |cast: Cast| Ballot::parse(terms.algorithm, &terms.options, &cast.value).map_err(Error::internal);
-        Ok(Some(terms.outcome(&casts.map(parse).collect::<Result<Vec<_>>>()?)))
+        let (ballots, _) = outcome::ballots(db, self.subject(), terms)?;
+        Ok(Some(terms.outcome(&ballots)))
     }
 
     /// The newest entries of the blackboard, and how many it has.

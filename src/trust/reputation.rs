@@ -202,3 +202,14 @@ fn prior(holders: &BTreeSet<&str>) -> Vec<f64> {
     holders.iter().for_each(|holder| *sizes.entry(voice_of_holder(holder)).or_default() += 1);
     holders.iter().map(|holder| 1.0 / (sizes.len() * sizes[&voice_of_holder(holder)]) as f64).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_principal_shares_a_voice_only_under_a_real_key_id() {
+        assert_eq!(voice_of_holder("principal//0123456789abcdef:ada"), Voice::Party("0123456789abcdef"));
+        assert!(matches!(voice_of_holder("principal//0123456789ABCDEF:ada"), Voice::Own(_)));
+    }
+}

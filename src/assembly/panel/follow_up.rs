@@ -15,14 +15,13 @@ use crate::assembly::analysis;
 use crate::assembly::compromise::evidence;
 use crate::assembly::drafting::{self, CALLER_ROOM, Extract};
 use crate::assembly::events::Submitted;
-use crate::assembly::position::{self, Filter};
 use crate::assembly::{Deliberation, DeliberationId, job, motion, results};
 use crate::billing;
 use crate::call::{Call, Caller, ModelName, Reply};
 use crate::error::{Error, Result};
 use crate::opinion::Findings;
 use crate::record::proposal::Policy;
-use crate::store::Tx;
+use crate::store::{Sql, Tx, log};
 
 const PROMPT: &str = include_str!("../../../assets/prompts/panel-follow-up.md");
 
@@ -104,27 +103,27 @@ impl Panel {
             ));
         }
         let findings = results::latest_findings(db, deliberation.subject())?;
-        let positions = position::published(db, &deliberation, &Filter::default())?;
-        let own: Vec<Submitted> = positions
-            .into_iter()
-            .map(|position| position.submitted)
-            .filter(|it| deliberation.is_agent_of(caller, &it.agent_id))
-            .collect();
-        let (mut experts, mut last_words) = (Vec::<Expert>::new(), Vec::new());
-        for first in own.iter().filter(|it| it.round_number == 1) {
-            let last = own.iter().rfind(|it| it.agent_id == first.agent_id).unwrap_or(first);
-            if last.round_number == deliberation.round || experts.iter().any(|it| it.id == first.agent_id) {
-                continue;
-            }
-            if experts.len() == MAX_EXPERTS {
-                let remedy = "Let each agent call `participate submit_position` itself.";
-                return Err(Error::limit(format_args!("{MAX_EXPERTS} speakers in a follow-up"), remedy));
-            }
+        // Each one's first and last position.
+        let sql = "SELECT agent_id, min(seq), max(seq)
+                   FROM positions p JOIN agents a ON (a.subject, a.agent) = (p.subject, p.author)
+                   WHERE p.subject = ? AND state = 'published' GROUP BY author
+                   HAVING min(round) = 1 AND max(round) < ? ORDER BY min(seq)";
+        let subject = deliberation.subject();
+        let mut speakers: Vec<(String, u64, u64)> = db.all(sql, (subject, deliberation.round), |row| row.try_into())?;
+        speakers.retain(|(agent_id, ..)| deliberation.is_agent_of(caller, agent_id));
+        if speakers.len() > MAX_EXPERTS {
+            let remedy = "Let each agent call `participate submit_position` itself.";
+            return Err(Error::limit(format_args!("{MAX_EXPERTS} speakers in a follow-up"), remedy));
+        }
+        let (mut experts, mut last_words) = (Vec::new(), Vec::new());
+        for (id, first, last) in speakers {
+            let (first, last): (Submitted, Submitted) =
+                (log::payload(db, subject, first)?, log::payload(db, subject, last)?);
             let expert = Expert {
-                id: first.agent_id.clone(),
+                id,
                 role: first.metadata.as_ref().and_then(|it| it.get("role")?.as_str()).map(str::to_owned),
-                interests: first.interests.clone(),
-                reservation: first.reservation.clone(),
+                interests: first.interests,
+                reservation: first.reservation,
             };
             last_words.push(json!({"kind": "last position", "of": expert.name(), "text": last.content}));
             experts.push(expert);

@@ -14,11 +14,11 @@ use crate::harness::{Client, Home, Room, items, text};
 const CAP: u64 = 192 << 20;
 
 /// The cap counts stacks too, so their number must not follow the machine's cores.
-fn small_home() -> Home {
+pub fn small_home() -> Home {
     Home::new().with("TOKIO_WORKER_THREADS", "2").with("GEMOT_RATE_PER_MIN", "0")
 }
 
-fn cap(process: &Child) {
+pub fn cap(process: &Child) {
     prlimit(Some(Pid::from_child(process)), Resource::Data, Rlimit { current: Some(CAP), maximum: Some(CAP) }).unwrap();
 }
 

@@ -5,6 +5,8 @@ mod files;
 mod kills;
 #[cfg(target_os = "linux")]
 mod memory;
+#[cfg(target_os = "linux")]
+mod sizes;
 
 use serde_json::{Value, json};
 
