@@ -47,7 +47,7 @@ pub fn number(n: usize) -> String {
 pub fn count(n: usize, noun: &str) -> String {
     match noun.strip_suffix('y') {
         _ if n == 1 => format!("1 {noun}"),
-        Some(stem) if !stem.ends_with('e') => format!("{} {stem}ies", number(n)),
+        Some(stem) if !stem.ends_with(['a', 'e', 'o', 'u']) => format!("{} {stem}ies", number(n)),
         _ => format!("{} {noun}s", number(n)),
     }
 }
@@ -134,7 +134,7 @@ mod tests {
     #[test]
     fn numbers_are_grouped_in_thousands() {
         assert_eq!(count(1, "vote"), "1 vote");
-        assert_eq!([count(2, "entry"), count(2, "key")], ["2 entries", "2 keys"]);
+        assert_eq!(["entry", "key", "day"].map(|noun| count(2, noun)), ["2 entries", "2 keys", "2 days"]);
         assert_eq!(count(1_002_030, "vote"), "1,002,030 votes");
     }
 }

@@ -4,6 +4,7 @@
 //! Polis's own vote counts include replaced votes, and its groups are what ours are tested against,
 //! so neither is read. The order of the rows matters only between votes of equal timestamp.
 
+mod cells;
 mod history;
 #[cfg(test)]
 mod tests;
@@ -16,14 +17,14 @@ use std::path::{Path, PathBuf};
 use foldhash::fast::RandomState;
 
 pub use super::table::ReadError;
-use super::table::{Column, Row, Sheet, prose, shown};
+use super::table::{Row, Sheet, prose, shown};
 use crate::opinion::{Conversation, Statement, Vote};
+use cells::{id, is_meta, is_rejected, sign};
 use history::{Ballot, History};
 
 const MAX_AGENTS: usize = 100_000;
 const MAX_STATEMENTS: usize = 10_000;
 const MAX_VOTES: usize = 10_000_000;
-const MAX_ID_BYTES: usize = 200;
 const MAX_BODY_BYTES: usize = 50_000;
 const ROWS_PER_REPORT: usize = 16_384;
 /// The author of a statement whose row names none.
@@ -202,66 +203,4 @@ fn over_limit(limit: usize, things: &str) -> String {
 /// Sorts 9 before 10.
 fn natural(id: &str) -> (usize, &str) {
     (id.len(), id)
-}
-
-/// An id, without the decimals that a spreadsheet may have given it.
-fn id<'a>(row: &'a Row, column: Column, name: &str) -> Result<&'a str, ReadError> {
-    let cell = row.get(column);
-    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|b| b.is_ascii_digit());
-    if is_digits(cell) && cell.len() <= MAX_ID_BYTES {
-        return Ok(cell);
-    }
-    let problem = match cell.split_once(['.', ',']) {
-        _ if cell.is_empty() => "is empty; fill it in, or delete the row".into(),
-        _ if cell.len() > MAX_ID_BYTES => {
-            format!("is over the limit of {MAX_ID_BYTES} bytes; shorten it")
-        }
-        _ if cell.contains(char::is_control) => {
-            format!("{} holds a control character; remove it", shown(cell))
-        }
-        Some((whole, "0" | "00")) if is_digits(whole) => return Ok(whole),
-        // 1.000 may be one or a thousand, and 1.2E+15 has lost the digits that told ids apart.
-        Some((whole, rest)) if is_digits(whole) && format!("0.{rest}").parse::<f64>().is_ok() => {
-            let remedy = "format the column as text, or as numbers without separators";
-            format!("{} is not a plain whole number; {remedy}", shown(cell))
-        }
-        _ => return Ok(cell),
-    };
-    Err(row.error(format!("{name} {problem}")))
-}
-
-/// 1, 0 or -1, however a spreadsheet wrote it.
-fn sign(cell: &str) -> Option<i8> {
-    let digits = cell.strip_suffix("E+00").unwrap_or(cell);
-    let whole = match digits.split_once(['.', ',']) {
-        Some((whole, decimals)) if decimals.bytes().all(|digit| digit == b'0') => whole,
-        _ => digits,
-    };
-    match whole {
-        "1" | "+1" => Some(1),
-        "0" | "+0" | "-0" => Some(0),
-        "-1" | "\u{2212}1" | "(1)" => Some(-1),
-        _ => None,
-    }
-}
-
-fn is_rejected(row: &Row, moderated: Column) -> Result<bool, ReadError> {
-    let cell = row.get(moderated);
-    match sign(cell) {
-        None if !cell.is_empty() => {
-            let remedy = "write 1 for accepted, 0 for unreviewed or -1 for rejected";
-            Err(row.error(format!("moderated is {}; {remedy}", shown(cell))))
-        }
-        state => Ok(state == Some(-1)),
-    }
-}
-
-/// Spreadsheets write truth values in the language of their user.
-fn is_meta(row: &Row, meta: Column) -> Result<bool, ReadError> {
-    let cell = row.get(meta);
-    match (cell.to_lowercase().as_str(), sign(cell)) {
-        ("true" | "t" | "yes" | "wahr" | "vrai" | "verdadero", _) | (_, Some(1)) => Ok(true),
-        ("false" | "f" | "no" | "falsch" | "faux" | "falso" | "", _) | (_, Some(0)) => Ok(false),
-        _ => Err(row.error(format!("is-meta is {}; write true or false", shown(cell)))),
-    }
 }

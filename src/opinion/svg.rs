@@ -1,10 +1,12 @@
 //! The findings as a standalone SVG picture, with the map on the left and the groups on the right,
 //! and the map alone for a page.
 
+mod legend;
+
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::findings::{Cluster, Counts, Direction, Findings, rounded};
-use crate::text::{clip, count, number, width, wrap};
+use super::findings::{Cluster, Findings, rounded};
+use crate::text::{clip, count, width};
 
 const PAGE_WIDTH: i32 = 1120;
 const MARGIN: i32 = 32;
@@ -12,9 +14,6 @@ const MAP_TOP: i32 = 92;
 const MAP_SIDE: i32 = 640;
 /// Keeps markers and outlines inside the frame.
 const MAP_PADDING: i32 = 48;
-const LEGEND_LEFT: i32 = MARGIN + MAP_SIDE + 40;
-const LEGEND_COLUMNS: usize = 50;
-const LINE_HEIGHT: i32 = 18;
 /// With more voters than this, names would hide the map.
 const MAX_NAMED: usize = 30;
 /// Beyond this, close markers are merged, which bounds the size of the file.
@@ -35,7 +34,6 @@ const UNGROUPED: (&str, &str) = ("#a8adb5", "M-.7 0a.7.7 0 1 0 1.4 0a.7.7 0 1 0-
 const CIRCLE: &str = "M-1 0a1 1 0 1 0 2 0a1 1 0 1 0-2 0Z";
 
 const HEADLINE: &str = r#"font-size="22" font-weight="bold""#;
-const HEADING: &str = r#"font-size="15" font-weight="bold""#;
 const MUTED: &str = r##"fill="#5c636e""##;
 
 type Pixel = (i32, i32);
@@ -61,7 +59,7 @@ pub fn svg(findings: &Findings) -> String {
     let caption = "Voters who vote alike lie close together. \
         The axes are the two main lines of disagreement.";
     let caption_at = (MARGIN, MAP_TOP + MAP_SIDE + 24);
-    let legend = legend(findings, &layers);
+    let legend = legend::legend(findings, &layers);
     let height = legend.y.max(caption_at.1) + MARGIN;
     [
         format!(
@@ -238,73 +236,6 @@ fn names(layers: &[Layer], zoom: f64) -> String {
         svg += &text((start, row + size / 3), &style, &name);
     }
     svg
-}
-
-/// The right-hand column, written from the top down.
-struct Legend {
-    svg: String,
-    y: i32,
-}
-
-fn legend(findings: &Findings, layers: &[Layer]) -> Legend {
-    let mut legend = Legend { svg: String::new(), y: MAP_TOP };
-    let quotes = if findings.clusters.len() > 3 { 1 } else { 2 };
-    for layer in layers {
-        let Some(cluster) = layer.cluster else {
-            continue;
-        };
-        let size = count(cluster.size, "agent");
-        legend.heading(Some(layer), &format!("Group {}: {size}", cluster.cluster_id));
-        for item in cluster.representative_statements.iter().take(quotes) {
-            legend.quote(item.direction, item.counts, &item.content);
-        }
-    }
-    if !findings.consensus_statements.is_empty() {
-        legend.heading(None, "Common ground");
-        for item in findings.consensus_statements.iter().take(quotes) {
-            legend.quote(Direction::Agree, item.counts, &item.content);
-        }
-    }
-    for layer in layers {
-        if layer.cluster.is_none() && !layer.voters.is_empty() {
-            let size = count(layer.voters.len(), "agent");
-            legend.heading(Some(layer), &format!("In no group: {size}"));
-        }
-    }
-    for note in &findings.notes {
-        legend.y += 10;
-        legend.lines(MUTED, note);
-    }
-    legend
-}
-
-impl Legend {
-    fn heading(&mut self, layer: Option<&Layer>, title: &str) {
-        self.y += if self.svg.is_empty() { LINE_HEIGHT } else { 2 * LINE_HEIGHT };
-        if let Some(Layer { colour, shape, .. }) = layer {
-            let (x, y) = (LEGEND_LEFT - 16, self.y - 5);
-            self.svg += &format!(r#"<path d="{shape}" transform="translate({x} {y}) scale(6)" fill="{colour}"/>"#);
-        }
-        self.svg += &text((LEGEND_LEFT, self.y), HEADING, title);
-    }
-
-    fn quote(&mut self, side: Direction, counts: Counts, content: &str) {
-        let verb = match side {
-            Direction::Agree => "agree",
-            Direction::Disagree => "disagree",
-        };
-        let [on_side, total] = [counts.on(side), counts.total()].map(|n| number(n as usize));
-        self.y += 6;
-        self.lines(MUTED, &format!("{on_side} of {total} {verb}:"));
-        self.lines("", content);
-    }
-
-    fn lines(&mut self, style: &str, content: &str) {
-        for line in wrap(content, LEGEND_COLUMNS, 3) {
-            self.y += LINE_HEIGHT;
-            self.svg += &text((LEGEND_LEFT, self.y), style, &line);
-        }
-    }
 }
 
 /// All words enter the picture here, so none can become markup.

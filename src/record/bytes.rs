@@ -3,10 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use hmac::{Hmac, KeyInit, Mac};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
 use sha2::{Digest as _, Sha256};
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, SerializeDisplay, DeserializeFromStr)]
 pub struct Hex<const N: usize>(pub [u8; N]);
 
 /// A SHA-256 hash.
@@ -25,12 +26,13 @@ impl<const N: usize> Hex<N> {
 }
 
 impl Digest {
-    /// HMAC-SHA-256 under this key, which is what HKDF's first step computes.
+    /// HMAC-SHA-256 under this key.
     pub fn mac(&self, message: &str) -> Self {
-        Self(hkdf::Hkdf::<Sha256>::extract(Some(&self.0), message.as_bytes()).0.into())
+        let mac = Hmac::<Sha256>::new_from_slice(&self.0).expect("HMAC takes a key of any length");
+        Self(mac.chain_update(message).finalize().into_bytes().into())
     }
 
-    /// The hash of `parts` joined.
+/// The hash of `parts` joined.
     pub fn of(parts: &[&[u8]]) -> Self {
         let hasher = parts.iter().fold(Sha256::new(), Sha256::chain_update);
         Self(hasher.finalize().into())
@@ -75,14 +77,3 @@ impl<const N: usize> FromStr for Hex<N> {
     }
 }
 
-impl<const N: usize> Serialize for Hex<N> {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_str(self)
-    }
-}
-
-impl<'de, const N: usize> Deserialize<'de> for Hex<N> {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
-    }
-}
