@@ -64,6 +64,8 @@ stage=$(mkdir -p "$folder" && mktemp -d "$folder/.gemotd.XXXXXX") ||
     fail "cannot write to $folder. Name another folder with --dir."
 trap 'rm -rf "$stage"' EXIT
 trap 'exit 1' HUP INT TERM
+# Spelled as on the PATH: with no `.`, `..` or last slash.
+folder=$(cd "$folder" && pwd)
 if [ -n "$binary" ]; then
     mkdir "$stage/bin"
     cp -- "$binary" "$stage/bin/gemotd"
