@@ -9,14 +9,14 @@ use serde_json::{Map, Value};
 
 type Patterns = LazyLock<Vec<(&'static str, Regex)>>;
 
-/// Longer numbers come first, so that a card is not taken for a phone. Word boundaries are ASCII,
-/// because some scripts put no space before a number.
+/// A card comes last and takes every group of four beside it, since it could start at any of them.
+/// Word boundaries are ASCII, because some scripts put no space before a number.
 static PERSONAL: Patterns = LazyLock::new(|| {
     compile(&[
         ("email", r"[A-Za-z0-9._%+-]+@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}"),
-        ("card", r"(?-u:\b)(?:[0-9]{4}[ -]?){3}[0-9]{4}(?-u:\b)"),
         ("ssn", r"(?-u:\b)[0-9]{3}-[0-9]{2}-[0-9]{4}(?-u:\b)"),
         ("phone", r"(?:\+1[ .-]?\(?|\(|(?-u:\b))[0-9]{3}\)?[ .-]?[0-9]{3}[ .-]?[0-9]{4}(?-u:\b)"),
+        ("card", r"(?-u:\b)(?:[0-9]{4}[ -]?){3}[0-9]{4}(?:[ -][0-9]{4})*(?-u:\b)"),
     ])
 });
 
@@ -118,7 +118,15 @@ mod tests {
         let cleaned =
             cleaner.text("a.b@example.org, (555) 123-4567, 電話5551234567, 123-45-6789, 4111 1111 1111 1111.");
         assert_eq!(cleaned, "[EMAIL], [PHONE], 電話[PHONE], [SSN], [CARD].");
-        assert_eq!(cleaner.removed, ["email", "card", "ssn", "phone"]);
+        assert_eq!(cleaner.removed, ["email", "ssn", "phone", "card"]);
+    }
+
+    #[test]
+    fn a_number_beside_a_card_leaves_no_digit_of_either() {
+        let cleaned = |before: &str| Cleaner::default().text(&format!("{before} 4111 1111 1111 1111."));
+        assert_eq!(cleaned("exp 2027"), "exp [CARD].");
+        assert_eq!(cleaned("123-45-6789"), "[SSN] [CARD].");
+        assert_eq!(cleaned("555-123-4567"), "[PHONE] [CARD].");
     }
 
     #[test]

@@ -32,7 +32,7 @@ impl Digest {
         Self(mac.chain_update(message).finalize().into_bytes().into())
     }
 
-/// The hash of `parts` joined.
+    /// The hash of `parts` joined.
     pub fn of(parts: &[&[u8]]) -> Self {
         let hasher = parts.iter().fold(Sha256::new(), Sha256::chain_update);
         Self(hasher.finalize().into())
@@ -76,4 +76,3 @@ impl<const N: usize> FromStr for Hex<N> {
         }
     }
 }
-

@@ -62,7 +62,7 @@ async fn drain(app: Arc<App>, sink: Arc<Sink>, feed: Feed) -> Feed {
             Ok(false) => return feed,
             Err(error) => {
                 if pause == POLL {
-                    tracing::warn!("cannot send spans to {}: {}. They are kept.", sink.name, error.message);
+                    tracing::warn!("cannot send spans to {}: {}. They are kept.", sink.origin(), error.message);
                 }
                 if app.stopping.run_until_cancelled(tokio::time::sleep(pause)).await.is_none() {
                     return feed;

@@ -135,6 +135,11 @@ impl Sink {
         Ok(Some(sink))
     }
 
+    /// For a warning. The rest of the URL may hold a credential.
+    pub fn origin(&self) -> String {
+        self.url.origin().ascii_serialization()
+    }
+
     /// An error means that the batch must be sent again.
     pub async fn send(&self, Batch { spans, key, .. }: Batch) -> Result<()> {
         let Some((content_type, body)) = self.format.encode(spans) else { return Ok(()) };
@@ -151,7 +156,7 @@ impl Sink {
             status if status.is_success() => Ok(()),
             // The same body would be refused for ever, and hold up every span behind it.
             status @ (StatusCode::BAD_REQUEST | StatusCode::PAYLOAD_TOO_LARGE) => {
-                tracing::warn!("{} refused a batch of spans with {status}; it is skipped", self.name);
+                tracing::warn!("{} refused a batch of spans with {status}; it is skipped", self.origin());
                 Ok(())
             }
             status => Err(undelivered(format!("it answered {status}"))),

@@ -7,7 +7,7 @@ use uuid::{Uuid, uuid};
 
 use crate::error::Result;
 use crate::record::proposal::{Cast, Proposed, Resolved, Wrote};
-use crate::record::{Digest, Header};
+use crate::record::{Digest, Header, council};
 use crate::store::log::{self, Stored};
 use crate::store::{Sql, SubjectId};
 use crate::text::excerpt;
@@ -164,14 +164,23 @@ impl Source<'_> {
                    WHERE subject = ? AND seq = ? AND reason IS NULL";
         let agent: Option<String> = self.db.lookup(sql, (self.subject, seq))?.flatten();
         let mut spans = vec![self.child(kind, Status::Ok, json!({"actor": actor, "agent_id": agent}))];
-        let was_closed = "SELECT 1 FROM entries WHERE subject = ? AND header ->> 'kind' = 'close'";
-        if kind == "close" || kind == "delete" && !self.db.exists(was_closed, [self.subject])? {
-            let status =
-                if self.entry.parse::<Value>()?["resolution"].is_null() { Status::Unresolved } else { Status::Ok };
+        if let Some(status) = self.ending()? {
             let name = subject.split('/').next().unwrap_or_default();
             spans.push(self.root(&log::entry(self.db, self.subject, 0)?, name, status, json!({"entries": seq + 1})));
         }
         Ok(spans)
+    }
+
+    /// How a deliberation or a council run ended, if this entry ends it.
+    fn ending(&self) -> Result<Option<Status>> {
+        let was_closed = "SELECT 1 FROM entries WHERE subject = ? AND header ->> 'kind' = 'close'";
+        let unresolved = match self.entry.header.kind.as_str() {
+            "delete" if self.db.exists(was_closed, [self.subject])? => return Ok(None),
+            "close" | "delete" => self.entry.parse::<Value>()?["resolution"].is_null(),
+            council::CLOSED => self.entry.parse::<council::Closed>()?.status == "unresolved",
+            _ => return Ok(None),
+        };
+        Ok(Some(if unresolved { Status::Unresolved } else { Status::Ok }))
     }
 }
 

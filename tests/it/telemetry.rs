@@ -11,6 +11,7 @@ use opentelemetry_proto::tonic::trace::v1::Span;
 use prost::Message;
 use serde_json::{Value, json};
 
+use crate::harness::models::says;
 use crate::harness::stand_in::{Request, Response, StandIn};
 use crate::harness::{Client, Home, Room, column, eventually, items, merged, text};
 
@@ -213,6 +214,18 @@ fn a_new_collector_gets_the_past_even_of_a_deleted_deliberation() {
     let spans = traces(2, || collector.requests());
     assert_eq!(items(&spans).last().unwrap()["id"], ROOT);
     assert!(!spans.to_string().contains("private"));
+}
+
+#[test]
+fn a_council_run_has_the_root_that_its_spans_name() {
+    let (model, collector) = (StandIn::model(|_| says("Ship it.")), receiver());
+    let home = Home::new().with_model(&model).with(COLLECTOR, &collector.url);
+    let server = home.stdio_with_all_tools();
+    server.call("ask-all", json!({"prompt": "Ship it?"}));
+    let spans = traces(1, || collector.requests());
+    assert_eq!(column(&spans, "name"), json!(["open_council", "council_round", "close_council", "council"]));
+    assert_eq!(spans[0]["parent"], spans[3]["id"]);
+    assert_eq!(spans[3]["gemotd.status"], "OK");
 }
 
 #[test]

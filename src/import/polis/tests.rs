@@ -188,7 +188,7 @@ fn rounded_timestamps_are_accepted_while_the_order_is_known() {
 
 #[test]
 fn a_bad_vote_row_is_refused_with_its_line() {
-    let long_id = format!("1,2,{},1", "x".repeat(MAX_ID_BYTES + 1));
+    let long_id = format!("1,2,{},1", "x".repeat(cells::MAX_ID_BYTES + 1));
     for (row, problem) in [
         ("1,2,1,2", "the vote is `2`"),
         ("1,2,1,0.5", "the vote is `0.5`"),
@@ -282,10 +282,13 @@ fn agreement_with_polis(name: &str) -> f64 {
     let sheet = Sheet::open(&public(name).join("participants-votes.csv")).unwrap();
     let table = sheet.table(&["participant", "group-id"]).unwrap();
     let [person, group] = ["participant", "group-id"].map(|name| table.column(name).unwrap());
-    let theirs: BTreeMap<String, usize> = (table.rows().map(Result::unwrap))
-        .filter_map(|row| Some((row.get(person).into(), row.get(group).parse().ok()?)))
-        .collect();
-    adjusted_rand_index(&map_of(name), &theirs)
+    let mut theirs = BTreeMap::new();
+    let note = |row: &Row| {
+        theirs.extend(row.get(group).parse::<usize>().ok().map(|group| (row.get(person).to_owned(), group)));
+        Ok(())
+    };
+    table.each_row(note).unwrap();
+adjusted_rand_index(&map_of(name), &theirs)
 }
 
 #[test]
