@@ -18,9 +18,9 @@ const DRAIN: Duration = Duration::from_secs(5);
 
 pub struct App {
     pub config: Config,
-    pub store: Store,
+    pub store: Arc<Store>,
     pub quotas: Quotas,
-    pub llm: llm::Client,
+    llm: Arc<llm::Client>,
     catalogs: llm::Catalogs,
     /// Background work that this process has taken on.
     pub jobs: TaskTracker,
@@ -36,10 +36,10 @@ impl App {
         Ok(Arc::new(Self {
             quotas: Quotas::new(&config),
             config,
-            store,
+            store: store.into(),
             jobs,
             stopping: CancellationToken::new(),
-            llm: llm::Client::default(),
+            llm: Arc::default(),
             catalogs: llm::Catalogs::default(),
         }))
     }
@@ -47,6 +47,10 @@ impl App {
     /// The models as they are configured now.
     pub fn catalog(&self) -> Arc<llm::Catalog> {
         self.catalogs.current(&self.config)
+    }
+
+    pub fn asker(&self, model: llm::Model, lane: llm::Lane, account: llm::Account) -> llm::Asker {
+        llm::Asker::new(self.llm.clone(), self.store.clone(), model, lane, account)
     }
 
     /// Ends when the calls under way at a stop have had their time to finish.

@@ -38,6 +38,7 @@ mod store;
 // Rules: values in, values out.
 mod clean;
 mod error;
+mod json;
 mod opinion;
 mod record;
 mod tally;

@@ -17,7 +17,7 @@ use crate::app::App;
 use crate::billing::holds;
 use crate::call::{Call, ModelName, Tab};
 use crate::error::{Error, Result};
-use crate::llm::{Asker, Lane, ledger};
+use crate::llm::{Account, Asker, Lane};
 use crate::opinion::{Cancelled, Findings, Stage};
 use crate::store::jobs::{self, Lease};
 use crate::store::{SubjectId, Tx};
@@ -55,13 +55,7 @@ impl Order {
             let model = app.catalog().choose(&app.config, Some(id))?;
             let model =
                 model.ok_or_else(|| Error::new("bad_setting", format!("the model `{id}` is gone"), "Run it again."))?;
-            Ok(Asker {
-                app: app.clone(),
-                model,
-                lane: Lane::Background,
-                key_id: self.key_id.clone(),
-                subject: Some(subject),
-            })
+            Ok(app.asker(model, Lane::Background, Account { key_id: self.key_id.clone(), subject: Some(subject) }))
         };
         self.model.as_ref().map(ask).transpose()
     }
@@ -139,15 +133,9 @@ async fn compute(app: &Arc<App>, lease: Lease, report: watch::Sender<&'static st
     let asker = order.asker(app, lease.subject)?.filter(|_| evidence.positions().nth(1).is_some());
     let mut model_failure = None;
     if let Some(asker) = &asker {
-        let brief = brief(asker, &deliberation, &order).await?;
-        let before = fallback_calls(asker, lease.subject).await?;
+        let brief = brief(app, asker, &deliberation, &order).await?;
         match words::read(asker, &brief, &evidence, &|stage| _ = report.send(stage)).await {
-            Ok(words) => {
-                evidence.words = Some(words);
-                let calls = fallback_calls(asker, lease.subject).await?.saturating_sub(before);
-                let used = asker.model.fallback.as_ref().filter(|_| calls > 0);
-                model_failure = used.map(|model| Warning::Fallback { model: model.name.clone(), calls });
-            }
+            Ok(words) => evidence.words = Some(words),
             Err(failure) if evidence.conversation.votes.is_empty() => return Err(failure.into()),
             Err(failure) => {
                 model_failure = Some(Warning::ModelFailed { remedy: failure.fault.remedy(), cause: failure.message })
@@ -164,7 +152,6 @@ async fn compute(app: &Arc<App>, lease: Lease, report: watch::Sender<&'static st
         Ok::<_, Error>((evidence, findings, earned))
     };
     let (evidence, mut findings, earned) = tokio::task::spawn_blocking(assess).await??;
-    findings.integrity_warnings.splice(..0, model_failure.map(|warning| warning.to_string()));
     if let Some(asker) = asker.as_ref().filter(|_| findings.model.is_some() && !findings.cruxes.is_empty()) {
         _ = report.send("synthesizing");
         match compromise::draft(asker, &drafting::question(&deliberation), &findings).await {
@@ -178,25 +165,23 @@ async fn compute(app: &Arc<App>, lease: Lease, report: watch::Sender<&'static st
             }
         }
     }
+    let fallback = asker.as_ref().and_then(Asker::fell_back);
+    let fallback = fallback.map(|(model, calls)| Warning::Fallback { model: model.name.clone(), calls });
+    findings.integrity_warnings.splice(..0, model_failure.or(fallback).map(|warning| warning.to_string()));
     tokio::task::spawn_blocking(move || entry(&deliberation, &evidence, &findings, earned)).await?
 }
 
-async fn fallback_calls(asker: &Asker, subject: SubjectId) -> Result<u64> {
-    let Some(name) = asker.model.fallback.as_ref().map(|model| model.name.clone()) else { return Ok(0) };
-    asker.app.store.read(move |db| ledger::calls(db, subject, &name)).await
-}
-
-async fn brief(asker: &Asker, deliberation: &Deliberation, order: &Order) -> Result<Brief> {
+async fn brief(app: &App, asker: &Asker, deliberation: &Deliberation, order: &Order) -> Result<Brief> {
     let (subject, settings) = (deliberation.subject(), &deliberation.settings);
     // An edited result that cannot be read carries nothing over.
-    let earlier = asker.app.store.read(move |db| Ok(analysis::stored(db, subject, None).ok().flatten())).await?;
+    let earlier = app.store.read(move |db| Ok(analysis::stored(db, subject, None).ok().flatten())).await?;
     Ok(Brief {
         question: super::drafting::question(deliberation),
         emphasis: settings.template.map_or("", |template| template.template().analysis_hint),
         round: deliberation.round,
         quick: order.quick,
         earlier: earlier.unwrap_or_default(),
-        checks: Checks::of(asker)?,
+        checks: Checks::of(app, asker)?,
     })
 }
 

@@ -19,7 +19,7 @@ pub use tab::{Scope, Tab};
 
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::llm::{Asker, Lane};
+use crate::llm::{Account, Asker, Lane};
 use crate::store::{Snapshot, SubjectId, Tx};
 
 /// The limit on free text that has none of its own.
@@ -77,8 +77,8 @@ impl Call {
     /// this server has no model.
     pub fn asker(&self, named: Option<&ModelName>, subject: Option<SubjectId>) -> Result<Option<Asker>> {
         let model = self.app.catalog().choose(&self.app.config, named.map(|name| name.0.as_str()))?;
-        let key_id = self.caller.paying_key();
-        Ok(model.map(|model| Asker { app: self.app.clone(), model, lane: Lane::Interactive, key_id, subject }))
+        let account = Account { key_id: self.caller.paying_key(), subject };
+        Ok(model.map(|model| self.app.asker(model, Lane::Interactive, account)))
     }
 
     /// Runs `work` until it is done, the caller gives up or the server stops. Dropping it ends its model calls.

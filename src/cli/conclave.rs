@@ -13,6 +13,7 @@ use crate::api::Toolbox;
 use crate::call::{Call, Caller};
 use crate::council::conclave;
 use crate::error::{Error, Result};
+use crate::json::items;
 use crate::text::one_line;
 
 const MARKER: &str = "JSON_OUTPUT_";
@@ -141,16 +142,12 @@ fn contribution(file: &Path) -> Result<Value> {
     }))
 }
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
 /// Everything that was said, in order, each with its kind.
 fn entries(result: &Value) -> impl Iterator<Item = (&'static str, &Value)> {
     let phases = [("draft", "phase1_drafts"), ("critique", "phase2_critiques"), ("vote", "vote_results")];
-    let rounds = items(&result["dialogue"]["rounds"]).iter().map(|round| ("reply", &round["responses"]));
+    let rounds = items(&result["dialogue"]["rounds"]).map(|round| ("reply", &round["responses"]));
     let lists = phases.map(|(kind, field)| (kind, &result[field])).into_iter().chain(rounds);
-    lists.flat_map(|(kind, list)| items(list).iter().map(move |entry| (kind, entry)))
+    lists.flat_map(|(kind, list)| items(list).map(move |entry| (kind, entry)))
 }
 
 /// On one line, and unable to pose as the start of the JSON.
@@ -173,12 +170,12 @@ fn facts<const N: usize>(facts: [(&str, &Value); N]) -> String {
 }
 
 fn warnings(result: &Value) -> String {
-    items(&result["warnings"]).iter().map(|warning| facts([("Warning", warning)])).collect()
+    items(&result["warnings"]).map(|warning| facts([("Warning", warning)])).collect()
 }
 
 fn table(rows: &Value, columns: &[&str], if_empty: &str) -> String {
     let heading = columns.iter().map(|name| name.replace('_', " ")).collect::<Vec<_>>();
-    let cells = items(rows).iter().map(|row| columns.iter().map(|name| plain(&row[name])).collect());
+    let cells = items(rows).map(|row| columns.iter().map(|name| plain(&row[name])).collect());
     let lines: Vec<Vec<String>> = std::iter::once(heading).chain(cells).collect();
     let width = |column: usize| lines.iter().map(|line| line[column].chars().count()).max().unwrap_or(0);
     let line = |cells: &Vec<String>| {
@@ -203,7 +200,7 @@ fn report(result: &Value) -> String {
         writeln!(report, "── {icon} {label} ({model}), {kind}\n{body}{letters}").expect("a string takes any write");
     }
     for (key, found) in result["fallacies"].as_object().into_iter().flatten() {
-        report.extend(items(found).iter().map(|fallacy| facts([(&format!("Fallacy by {key}"), fallacy)])));
+        report.extend(items(found).map(|fallacy| facts([(&format!("Fallacy by {key}"), fallacy)])));
     }
     let outcome = facts([
         ("Not checked for fallacies", &result["fallacy_errors"]),

@@ -9,6 +9,7 @@ use super::backend::Backend;
 use super::output::{self, file_error, print, print_json, read_text};
 use super::{Globals, receipt};
 use crate::error::{Error, Result};
+use crate::json::items;
 use crate::record::verdict::Verdict;
 use crate::store::Purpose;
 use crate::text::one_line;
@@ -73,10 +74,6 @@ impl Review {
 
 fn words(value: &Value) -> String {
     one_line(value.as_str().unwrap_or_default())
-}
-
-fn items(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
 }
 
 fn describe(result: &Value) -> String {

@@ -1,81 +1,22 @@
 //! One question, one round of answers: `panel`, `ask-all`, `ask-one`, the shortcuts and the experts.
 
-use std::collections::VecDeque;
-use std::sync::{Mutex, PoisonError};
-use std::time::{Duration, Instant};
-
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::Expert;
-use super::files::{FileRef, Material};
-use super::member::{Asking, Member, Said, Seat};
-use super::panel::{self, Absent, OVER_THE_CAP, Panel, Purpose};
+use super::files::Material;
+use super::member::{self, Asking, Member, Seat};
+use super::panel::{Panel, Purpose};
+use super::question::Question;
+use super::recall::recall_or_ask;
 use super::run::{self, Run};
-use super::sessions;
+use super::said::Said;
 use super::settings::Settings;
+use super::{Expert, keeping};
 use crate::call::{Call, Reply};
 use crate::error::{Error, Result};
-use crate::llm::{Provider, Request};
-use crate::record::Digest;
-use crate::record::council::{Closed, Round};
+use crate::llm::Provider;
 use crate::text::quoted;
-
-const ADVISER: &str = include_str!("../../assets/personas/adviser.md");
-pub const MAX_PROMPT: usize = 1 << 20;
-const CACHE_ENTRIES: usize = 100;
-const CACHE_TIME: Duration = Duration::from_secs(600);
-
-/// In memory only, because the file keeps no answer unless the configuration asks.
-static CACHE: Mutex<VecDeque<(Digest, Instant, Said)>> = Mutex::new(VecDeque::new());
-
-#[derive(Clone, Copy, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Effort {
-    None,
-    Low,
-    Medium,
-    High,
-}
-
-/// The arguments that Deliberation's tools share.
-#[derive(Clone, Deserialize, JsonSchema)]
-#[serde(rename_all = "camelCase")]
-pub struct Question {
-    #[schemars(length(max = MAX_PROMPT))]
-    pub prompt: String,
-    pub expert: Option<Expert>,
-    #[schemars(length(max = MAX_PROMPT))]
-    pub developer_instructions: Option<String>,
-    pub cwd: Option<String>,
-    pub reasoning_effort: Option<Effort>,
-    #[schemars(length(max = 200))]
-    pub files: Option<Vec<FileRef>>,
-}
-
-impl Question {
-    /// The persona, or what the caller put in its place.
-    pub fn instructions(&self) -> &str {
-        self.developer_instructions.as_deref().or(self.expert.map(Expert::persona)).unwrap_or(ADVISER)
-    }
-
-    pub fn effort(&self) -> Option<&'static str> {
-        self.reasoning_effort.map(|effort| ["none", "low", "medium", "high"][effort as usize])
-    }
-
-    pub async fn material(&self, call: &Call) -> Result<Material> {
-        Material::gather(call, self.cwd.as_deref(), self.files.as_deref().unwrap_or_default()).await
-    }
-
-    /// The start of a session's record, which is all that a revisit needs.
-    pub fn record(&self, tool: &str) -> Value {
-        json!({
-            "tool": tool, "question": self.prompt, "expert": self.expert, "files": self.files,
-            "developerInstructions": self.developer_instructions, "reasoningEffort": self.reasoning_effort,
-        })
-    }
-}
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Who {
@@ -88,23 +29,8 @@ pub async fn panel(call: Call, Who { expert, cwd }: Who) -> Result<Reply> {
         Material::gather(&call, cwd.as_deref(), &[]).await?;
     }
     let panel = Panel::seat(&call, Purpose::Asking, expert)?;
-    let omitted: Vec<&str> = over_the_cap(&panel).map(|absent| absent.alias.as_str()).collect();
-    Ok(with_remarks(Reply::object(json!({"providers": panel.names(), "omitted": omitted}))?, &call, &panel))
-}
-
-fn over_the_cap(panel: &Panel) -> impl Iterator<Item = &Absent> {
-    panel.absent.iter().filter(|absent| absent.kind == OVER_THE_CAP)
-}
-
-/// Adds what a reader should know about the panel, where there is anything.
-pub fn with_remarks(reply: Reply, call: &Call, panel: &Panel) -> Reply {
-    let remarks = [
-        ("unavailable", panel.absent.iter().filter(|absent| absent.kind != OVER_THE_CAP).map(|it| json!(it)).collect()),
-        ("sharedModels", json!(panel::shared_models(&panel.members))),
-        ("warnings", json!(Settings::of(&call.app).warnings)),
-    ];
-    let telling = remarks.into_iter().filter(|(_, value)| ![json!([]), json!({})].contains(value));
-    telling.fold(reply, |reply, (name, value)| reply.with(name, value))
+    let omitted: Vec<&str> = panel.over_the_cap().iter().map(|absent| absent.alias.as_str()).collect();
+    Ok(panel.remark_on(Reply::object(json!({"providers": panel.names(), "omitted": omitted}))?, &call))
 }
 
 pub async fn ask_all(call: Call, question: Question) -> Result<Reply> {
@@ -125,8 +51,8 @@ async fn ask_panel(call: Call, tool: &'static str, question: Question, may_recal
     panel.require(1)?;
     let asking = Asking { call: &call, tool, material: &material, effort: question.effort() };
     let (results, reply) = ask(asking, &panel.members, &question, may_recall).await?;
-    let reply = reply.with("results", results).with("omitted", json!(over_the_cap(&panel).collect::<Vec<_>>()));
-    Ok(with_remarks(reply, &call, &panel))
+    let reply = reply.with("results", results).with("omitted", json!(panel.over_the_cap()));
+    Ok(panel.remark_on(reply, &call))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -143,9 +69,8 @@ pub async fn ask_one(call: Call, AskOne { provider, question }: AskOne) -> Resul
 }
 
 fn not_seated(panel: &Panel, name: &str) -> Error {
-    let absent = panel.absent.iter().find(|absent| absent.provider == name || absent.alias == name);
-    let message =
-        format!("{} is not on the panel: {}", quoted(name), absent.map_or("it is not configured", |it| &it.reason));
+    let reason = panel.absence(name).map_or("it is not configured", |absent| &absent.reason);
+    let message = format!("{} is not on the panel: {reason}", quoted(name));
     let remedy = match panel.names().join(", ") {
         none if none.is_empty() => "Set a provider's key, or add a model with `gemotd setup model`.".to_owned(),
         names => format!("Choose from: {names}."),
@@ -184,11 +109,11 @@ pub async fn ask_vendor(call: Call, shortcut: Shortcut, question: Question) -> R
             "openrouter-default",
             &json!({"provider": "openrouter", "model": name}),
         )?;
-        let seat = panel::seat_of(model)
-            .map_err(|trouble| Error::new("model_failed", trouble.message, "Run `gemotd doctor`."))?;
+        let seat =
+            Seat::of(model).map_err(|trouble| Error::new("model_failed", trouble.message, "Run `gemotd doctor`."))?;
         panel.members.push(Member { name: shortcut.built_in.into(), seat, persona: None });
     }
-    let of_vendor = |member: &&Member| matches!(&member.seat, Seat::Model(model) if model.provider == shortcut.vendor);
+    let of_vendor = |member: &&Member| member.seat.model().is_some_and(|model| model.provider == shortcut.vendor);
     let member = panel.named(shortcut.built_in).or_else(|| panel.members.iter().find(of_vendor));
     ask_member(&call, shortcut.tool, member.ok_or_else(|| not_seated(&panel, shortcut.built_in))?, question).await
 }
@@ -207,15 +132,12 @@ async fn ask(
     may_recall: bool,
 ) -> Result<(Vec<Value>, Reply)> {
     let Asking { call, tool, .. } = asking;
-    super::member::reserve(call, members, 1).await?;
-    let request = Request::new(question.instructions()).say(&question.prompt);
+    member::reserve(call, members, 1).await?;
+    let request = question.request();
     let answers = asking.each(members, |member| recall_or_ask(asking, member, &request, may_recall));
     let answers: Vec<Said> = call.unless_cancelled(async { Ok(answers.await) }).await?;
 
-    let mut opened = run::opening(&call.caller, tool, &question.prompt);
-    opened.expert = question.expert.map(|expert| expert.name().to_owned());
-    let logged = answers.iter().map(|said| said.logged(None)).collect();
-    let round = Round { round: 1, phase: "answer".into(), answers: logged, ..Round::default() };
+    let (opened, round) = (question.opening(&call.caller, tool), run::answered(&answers));
     let results: Vec<Value> = answers.iter().map(Said::result).collect();
     let mut record = question.record(tool);
     record["opinions"] = results.clone().into();
@@ -223,44 +145,10 @@ async fn ask(
     let reply = call.write(move |tx, caller| {
         let run = Run::open(tx, caller, &opened)?;
         run.log_round(tx, caller, &round)?;
-        let stamp = run.close(tx, caller, &Closed { status: "closed".into(), ..Closed::default() })?;
+        let stamp = run.close(tx, caller, &run::closing("closed"))?;
         let reply = Reply::object(json!({"receipt_id": run.id}))?.attested(&stamp);
-        let kept = sessions::finish(tx, &settings, &run, (tool == "ask-all").then_some(record))?;
+        let kept = keeping::finish(tx, &settings, &run, (tool == "ask-all").then_some(record))?;
         Ok(if kept { reply.with("sessionId", run.id) } else { reply })
     });
     Ok((results, reply.await?))
-}
-
-/// A program reads the working folder, which may have changed, so only a model's answer is reused.
-async fn recall_or_ask(asking: Asking<'_>, member: &Member, request: &Request, may_recall: bool) -> Said {
-    let Seat::Model(model) = &member.seat else { return member.ask(asking, request.clone()).await };
-    let (whole, omitted) = asking.material.attach(request.clone(), member.room().saturating_sub(request.size()));
-    let asked = json!([
-        asking.call.caller.actor(),
-        member.name,
-        member.persona,
-        model.url.as_str(),
-        model.name,
-        model.effort,
-        model.temperature,
-        asking.effort,
-        whole.as_text(),
-        omitted,
-    ]);
-    let key = Digest::of(&[asked.to_string().as_bytes()]);
-    let cache = || CACHE.lock().unwrap_or_else(PoisonError::into_inner);
-    let known =
-        cache().iter().rev().find(|(known, at, _)| *known == key && at.elapsed() < CACHE_TIME).map(|it| it.2.clone());
-    if let Some(said) = known.filter(|_| may_recall) {
-        return Said { cached: true, elapsed: Duration::ZERO, ..said };
-    }
-    let said = member.ask(asking, request.clone()).await;
-    if said.text.is_ok() {
-        let mut cache = cache();
-        cache.push_back((key, Instant::now(), said.clone()));
-        if cache.len() > CACHE_ENTRIES {
-            cache.pop_front();
-        }
-    }
-    said
 }

@@ -1,18 +1,19 @@
-//! One member of a council, and what it said.
+//! One member of a council, and how it is asked.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use futures_util::future::join_all;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::files::{Material, Omission};
+use super::files::Material;
+use super::journal;
 use super::programs::Program;
-use super::usage;
+use super::said::{Said, Trouble};
 use crate::billing;
 use crate::call::Call;
 use crate::error::Result;
-use crate::llm::{Asker, Failure, Fault, Lane, Model, Request, Usage};
+use crate::llm::{Account, Lane, Model, Request};
 
 #[derive(Clone)]
 pub enum Seat {
@@ -39,60 +40,17 @@ pub struct Asking<'a> {
     pub effort: Option<&'a str>,
 }
 
-/// Why a member gave no answer.
-#[derive(Debug, Clone)]
-pub struct Trouble {
-    /// Deliberation's `errorKind`.
-    pub kind: &'static str,
-    pub message: String,
-    pub retry_after: Option<Duration>,
-}
-
-#[derive(Clone)]
-pub struct Said {
-    pub provider: String,
-    pub model: String,
-    /// Whole, and without the model's thinking. A cut, refused or empty answer is a `Trouble`.
-    pub text: Result<String, Trouble>,
-    pub elapsed: Duration,
-    pub effort: Option<String>,
-    pub usage: Option<Usage>,
-    /// Why its fallback model answered, if it did.
-    pub first_failure: Option<String>,
-    pub omitted_files: Vec<Omission>,
-    pub workspace_mutated: bool,
-    pub cached: bool,
-}
-
-impl Trouble {
-    pub fn new(kind: &'static str, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), retry_after: None }
+impl Seat {
+    /// A model that is known not to answer gets no seat.
+    pub fn of(model: Model) -> Result<Self, Trouble> {
+        model.unavailable.clone().map_or(Ok(Self::Model(model.into())), |failure| Err(failure.into()))
     }
 
-    fn is_retryable(&self) -> bool {
-        ["rate-limit", "timeout", "network", "upstream", "empty", "upstream-abort"].contains(&self.kind)
-    }
-}
-
-impl From<Failure> for Trouble {
-    fn from(Failure { fault, message, retry_after }: Failure) -> Self {
-        let kind = match fault {
-            Fault::MissingKey => "missing-auth",
-            Fault::Offline | Fault::Disabled => "config",
-            Fault::DailyCap => "daily-cap",
-            Fault::Auth => "auth",
-            Fault::RateLimit => "rate-limit",
-            Fault::Timeout => "timeout",
-            Fault::Network => "network",
-            Fault::Upstream => "upstream",
-            Fault::TooLong => "too-long",
-            Fault::Cut => "cut",
-            Fault::Refused => "refused",
-            Fault::Empty => "empty",
-            Fault::Unreadable => "parse",
-            Fault::Other => "unknown",
-        };
-        Self { kind, message, retry_after }
+    pub fn model(&self) -> Option<&Model> {
+        match self {
+            Self::Model(model) => Some(model),
+            Self::Program(_) => None,
+        }
     }
 }
 
@@ -106,10 +64,14 @@ impl Member {
 
     /// In credits, for one answer. Only the operator can seat a program.
     fn price(&self, call: &Call) -> u64 {
-        match &self.seat {
-            Seat::Model(model) => billing::prices::of_model(&call.app, model),
-            Seat::Program(_) => 0,
+        self.seat.model().map_or(0, |model| billing::prices::of_model(&call.app, model))
+    }
+
+    pub fn without_fallback(mut self) -> Self {
+        if let Seat::Model(model) = &mut self.seat {
+            model.fallback = None;
         }
+        self
     }
 
     /// How many bytes a request to it may have.
@@ -147,7 +109,7 @@ impl Member {
         let started = Instant::now();
         let mut said = Said { omitted_files, ..self.silent() };
         match &self.seat {
-            Seat::Model(model) => said.hear(asking, model, &request).await,
+            Seat::Model(model) => asking.put(&request, model, &mut said).await,
             Seat::Program(program) => {
                 let ran = program.run(&request, asking.material).await;
                 (said.text, said.workspace_mutated) = (ran.text, ran.workspace_mutated);
@@ -155,7 +117,7 @@ impl Member {
         }
         said.elapsed = started.elapsed();
         asking.call.tab.earn(if said.text.is_ok() { self.price(asking.call) } else { 0 });
-        usage::note(asking.call, asking.tool, &said).await;
+        journal::note(asking.call, asking.tool, &said).await;
         said
     }
 }
@@ -166,13 +128,26 @@ pub async fn reserve(call: &Call, members: &[Member], answers: u64) -> Result<()
 }
 
 impl Asking<'_> {
+    async fn put(self, request: &Request, model: &Model, said: &mut Said) {
+        said.effort = self.effort.map(str::to_owned).or_else(|| model.effort.clone());
+        let model = Model { effort: said.effort.clone(), ..model.clone() };
+        let account = Account { key_id: self.call.caller.paying_key(), subject: None };
+        match self.call.app.asker(model, Lane::Interactive, account).text(request).await {
+            Ok(answer) => {
+                (said.text, said.model, said.usage) = (Ok(answer.text), answer.model, Some(answer.usage));
+                said.first_failure = answer.first_failure.map(|failure| failure.message);
+            }
+            Err(failure) => said.text = Err(failure.into()),
+        }
+    }
+
     /// Runs one piece of work for each member, side by side, and reports as each ends. The results keep their order.
     pub async fn each<'m, T, F: Future<Output = T>>(
         &self,
         members: &'m [Member],
         work: impl Fn(&'m Member) -> F,
     ) -> Vec<T> {
-        usage::debug(self.call, "dispatch_start", json!({"tool": self.tool, "voices": members.len()}));
+        journal::debug(self.call, "dispatch_start", json!({"tool": self.tool, "voices": members.len()}));
         let (done, mut tasks) = (&AtomicUsize::new(0), Vec::new());
         for member in members {
             let task = work(member);
@@ -184,57 +159,5 @@ impl Asking<'_> {
             });
         }
         join_all(tasks).await
-    }
-}
-
-impl Said {
-    async fn hear(&mut self, Asking { call, effort, .. }: Asking<'_>, model: &Model, request: &Request) {
-        let mut model = model.clone();
-        model.effort = effort.map(str::to_owned).or(model.effort);
-        self.effort.clone_from(&model.effort);
-        let key_id = call.caller.paying_key();
-        let asker = Asker { app: call.app.clone(), model, lane: Lane::Interactive, key_id, subject: None };
-        match asker.text(request).await {
-            Ok(answer) => {
-                (self.text, self.model, self.usage) = (Ok(answer.text), answer.model, Some(answer.usage));
-                self.first_failure = answer.first_failure.map(|failure| failure.message);
-            }
-            Err(failure) => self.text = Err(failure.into()),
-        }
-    }
-
-    pub fn ms(&self) -> u64 {
-        self.elapsed.as_millis() as u64
-    }
-
-    pub fn error_kind(&self) -> Option<&'static str> {
-        self.text.as_ref().err().map(|trouble| trouble.kind)
-    }
-
-    /// In the form of Deliberation's results.
-    pub fn result(&self) -> Value {
-        let mut result = json!({
-            "provider": self.provider, "model": self.model, "isError": self.text.is_err(),
-            "ms": self.ms(), "reasoningEffort": self.effort,
-        });
-        let trouble = self.text.as_ref().err();
-        let tokens = |it: Usage| json!({"promptTokens": it.input_tokens, "completionTokens": it.output_tokens, "totalTokens": it.input_tokens.saturating_add(it.output_tokens)});
-        let optional = [
-            ("text", json!(self.text.as_ref().ok())),
-            ("errorKind", json!(self.error_kind())),
-            ("retryable", json!(trouble.map(Trouble::is_retryable))),
-            ("message", json!(trouble.map(|trouble| &trouble.message))),
-            (
-                "retryAfterMs",
-                json!(trouble.and_then(|trouble| trouble.retry_after).map(|wait| wait.as_millis() as u64)),
-            ),
-            ("usage", json!(self.usage.map(tokens))),
-            ("primaryError", json!(self.first_failure)),
-            ("omittedFiles", json!(Some(&self.omitted_files).filter(|files| !files.is_empty()))),
-            ("workspaceMutated", json!(self.workspace_mutated.then_some(true))),
-            ("cached", json!(self.cached.then_some(true))),
-        ];
-        optional.into_iter().filter(|(_, value)| !value.is_null()).for_each(|(name, value)| result[name] = value);
-        result
     }
 }

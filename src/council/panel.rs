@@ -7,12 +7,15 @@ use serde_json::{Value, json};
 
 use super::Expert;
 use super::files::may_start_programs;
-use super::member::{Member, Seat, Trouble};
+use super::member::{Member, Seat};
 use super::programs::{self, Program};
+use super::said::Trouble;
 use super::settings::Settings;
-use crate::call::Call;
+use crate::call::{Call, Reply};
 use crate::error::{Error, Result};
 use crate::llm::{Catalog, Model, Provider};
+
+const OVER_THE_CAP: &str = "over-cap";
 
 #[derive(Debug, Clone, Serialize)]
 pub struct Absent {
@@ -20,7 +23,7 @@ pub struct Absent {
     /// Its record's id, or a built-in's name.
     pub alias: String,
     #[serde(rename = "errorKind")]
-    pub kind: &'static str,
+    kind: &'static str,
     pub reason: String,
 }
 
@@ -49,10 +52,6 @@ struct Candidate {
     record: Option<Value>,
 }
 
-pub fn seat_of(model: Model) -> Result<Seat, Trouble> {
-    model.unavailable.clone().map_or(Ok(Seat::Model(model.into())), |failure| Err(failure.into()))
-}
-
 fn built_in(call: &Call, catalog: &Catalog, name: &str) -> Result<Seat, Trouble> {
     let (config, block) = (&call.app.config, &catalog.document["providers"][name]);
     if block["enabled"] == false {
@@ -72,15 +71,12 @@ fn built_in(call: &Call, catalog: &Catalog, name: &str) -> Result<Seat, Trouble>
         "model": setting("model", "GROK_DEFAULT_MODEL", "grok-4.5"),
         "reasoningEffort": setting("reasoningEffort", "GROK_REASONING_EFFORT", "high"),
     });
-    catalog.model_of(config, name, &record).map_err(|error| Trouble::new("config", error.message)).and_then(seat_of)
+    catalog.model_of(config, name, &record).map_err(|error| Trouble::new("config", error.message)).and_then(Seat::of)
 }
 
 fn candidates(call: &Call) -> Result<Vec<Candidate>> {
     let catalog = call.app.catalog();
-    if let Some(rejection) = catalog.rejection.as_ref().filter(|_| catalog.file.is_none()) {
-        // The file may be what turns a provider off.
-        return Err(Error::new("bad_config", rejection, "Correct the file; `gemotd doctor` checks it."));
-    }
+    catalog.require_file_in_use()?;
     let mut models = catalog.models.clone();
     if models.is_empty() {
         models.extend(catalog.choose(&call.app.config, None)?);
@@ -93,7 +89,7 @@ fn candidates(call: &Call) -> Result<Vec<Candidate>> {
         },
         alias: model.id.clone(),
         record: Some(catalog.document["models"][&model.id].clone()),
-        seat: seat_of(model),
+        seat: Seat::of(model),
     };
     let records: Vec<Candidate> = models.into_iter().map(of_record).collect();
     let names = programs::NAMES.into_iter().chain(["grok"]).filter(|name| records.iter().all(|it| it.name != *name));
@@ -150,8 +146,29 @@ impl Panel {
 
     /// By its name, or by its record's id.
     pub fn named(&self, name: &str) -> Option<&Member> {
-        let by_id = |member: &&Member| matches!(&member.seat, Seat::Model(model) if model.id == name);
+        let by_id = |member: &&Member| member.seat.model().is_some_and(|model| model.id == name);
         self.members.iter().find(|member| member.name == name).or_else(|| self.members.iter().find(by_id))
+    }
+
+    /// By its name, or by its record's id.
+    pub fn absence(&self, name: &str) -> Option<&Absent> {
+        self.absent.iter().find(|absent| absent.provider == name || absent.alias == name)
+    }
+
+    pub fn over_the_cap(&self) -> Vec<&Absent> {
+        self.absent.iter().filter(|absent| absent.kind == OVER_THE_CAP).collect()
+    }
+
+    /// Adds what a reader should know about the panel, where there is anything.
+    pub fn remark_on(&self, reply: Reply, call: &Call) -> Reply {
+        let unavailable: Vec<&Absent> = self.absent.iter().filter(|absent| absent.kind != OVER_THE_CAP).collect();
+        let remarks = [
+            ("unavailable", json!(unavailable)),
+            ("sharedModels", json!(shared_models(&self.members))),
+            ("warnings", json!(Settings::of(&call.app).warnings)),
+        ];
+        let telling = remarks.into_iter().filter(|(_, value)| ![json!([]), json!({})].contains(value));
+        telling.fold(reply, |reply, (name, value)| reply.with(name, value))
     }
 
     /// The error for a panel of fewer than `needed`, with each absence.
@@ -168,8 +185,6 @@ impl Panel {
         .known_as("insufficient-peers", json!({"panel": self.names()})))
     }
 }
-
-pub const OVER_THE_CAP: &str = "over-cap";
 
 /// The members that are one model under several personas, by that model. Their answers are not independent.
 pub fn shared_models(members: &[Member]) -> BTreeMap<&str, Vec<&str>> {

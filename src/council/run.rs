@@ -3,12 +3,12 @@
 
 use rusqlite::Connection;
 
-use super::member::Said;
+use super::said::Said;
 use crate::access::{self, Decision, Kind, Opening, Sharing, Visibility};
 use crate::call::Caller;
 use crate::error::Result;
 use crate::record::Digest;
-use crate::record::council::{Answer, CLOSED, Closed, OPENED, Opened, ROUND, Round, salted};
+use crate::record::council::{CLOSED, Closed, OPENED, Opened, ROUND, Round, salted};
 use crate::store::log::Replay;
 use crate::store::{Event, Stamp, SubjectId, Tx};
 
@@ -55,16 +55,15 @@ pub fn opening(caller: &Caller, tool: &str, input: &str) -> Opened {
     }
 }
 
-impl Said {
-    pub fn logged(&self, verdict: Option<&str>) -> Answer {
-        Answer {
-            provider: self.provider.clone(),
-            model: self.model.clone(),
-            answer_digest: self.text.as_ref().ok().map(|text| Digest::of(&[text.as_bytes()])),
-            error_kind: self.error_kind().map(str::to_owned),
-            verdict: verdict.map(str::to_owned),
-        }
-    }
+/// The one round of a run that seeks no verdict.
+pub fn answered(answers: &[Said]) -> Round {
+    let answers = answers.iter().map(|said| said.logged(None)).collect();
+    Round { round: 1, phase: "answer".into(), answers, ..Round::default() }
+}
+
+/// The end of a run that has no outcome.
+pub fn closing(status: &str) -> Closed {
+    Closed { status: status.into(), ..Closed::default() }
 }
 
 /// A run that does not wait for its caller is opened and closed in one write, so a crash leaves no half of it.
@@ -89,6 +88,14 @@ impl Run {
 
     pub fn find(db: &Connection, caller: &Caller, id: &str) -> Result<Self> {
         access::find(db, caller, Kind::Council, id).map(Self::from)
+    }
+
+    /// As `find`, for those who have their own words for a run that is not there.
+    pub fn lookup(db: &Connection, caller: &Caller, id: &str) -> Result<Option<Self>> {
+        match Self::find(db, caller, id) {
+            Err(error) if error.code.ends_with("_not_found") => Ok(None),
+            found => found.map(Some),
+        }
     }
 
     /// The digests of `round` are plain, as those of `Opened` are; they are salted here.

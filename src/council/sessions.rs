@@ -1,97 +1,21 @@
-//! The texts of council runs: those that wait for their caller, and with `sessions.persist` finished ones.
+//! The `session-…` tools, which list, show, annotate and repeat what `keeping` has stored.
 
-use std::time::Duration;
-
-use rusqlite::{Connection, named_params};
+use rusqlite::Connection;
 use schemars::JsonSchema;
-use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::keeping::scrubbed;
 use super::run::Run;
 use super::settings::Settings;
 use super::{asking, review};
 use crate::access::{self, COLUMNS, Decision};
 use crate::call::{Call, Caller, MAX_TEXT, Page, Reply};
-use crate::clean::{self, Cleaner};
 use crate::error::{Error, Result};
-use crate::record::council::Closed;
-use crate::store::{Json, Snapshot, Sql, Tx};
+use crate::store::{Json, Snapshot, Sql};
 use crate::text::{excerpt, quoted};
 
-/// How long a run waits for its caller.
-const PATIENCE: Duration = Duration::from_hours(7 * 24);
-const MAX_TEXT_KEPT: usize = 100 << 10;
 const MAX_NOTES: usize = 100;
-
-/// Keeps what a run needs to go on, in place of what was kept before.
-pub fn hold(tx: &Tx, run: &Run, question: &str, state: &impl Serialize) -> Result<()> {
-    let row = (run.subject, scrubbed(question), serde_json::to_string(state)?, tx.now());
-    tx.run("REPLACE INTO council_sessions VALUES (?, ?, ?, NULL, ?)", row)?;
-    expire(tx)
-}
-
-/// Nothing once the run has ended, or if it is of another tool.
-pub fn held<T: DeserializeOwned>(db: &Connection, run: &Run) -> Result<Option<T>> {
-    let sql = "SELECT state FROM council_sessions WHERE subject = ? AND state NOT NULL";
-    Ok(db.lookup::<String>(sql, [run.subject])?.and_then(|state| serde_json::from_str(&state).ok()))
-}
-
-fn expire(tx: &Tx) -> Result<()> {
-    let sql = format!(
-        "SELECT {COLUMNS} FROM council_sessions JOIN decisions d USING (subject) WHERE state NOT NULL AND updated_at + ? < ?"
-    );
-    for decision in tx.all(&sql, (PATIENCE.as_millis() as i64, tx.now()), Decision::from_row)? {
-        let run = Run::from(decision);
-        run.close(tx, &Caller::Local, &Closed { status: "unresolved".into(), ..Closed::default() })?;
-        tx.run("DELETE FROM council_sessions WHERE subject = ?", [run.subject])?;
-    }
-    Ok(())
-}
-
-/// Drops what was held of a run that has ended, and with `sessions.persist` keeps `record`: an object
-/// with `tool`, `question` and `opinions`, whose `text`s need `sessions.captureText`. Says whether it was kept.
-pub fn finish(tx: &Tx, settings: &Settings, run: &Run, record: Option<Value>) -> Result<bool> {
-    tx.run("DELETE FROM council_sessions WHERE subject = ?", [run.subject])?;
-    expire(tx)?;
-    let Some(fields) = record.filter(|_| settings.persist) else { return Ok(false) };
-    let mut record =
-        json!({"id": run.id, "parentId": null, "schemaVersion": 1, "createdAt": tx.now(), "annotations": []});
-    fields.as_object().into_iter().flatten().for_each(|(name, value)| record[name] = value.clone());
-    for opinion in record["opinions"].as_array_mut().into_iter().flatten().filter_map(Value::as_object_mut) {
-        let text = opinion.shift_remove("text").filter(|_| settings.capture_text);
-        opinion.extend(
-            text.as_ref().and_then(Value::as_str).map(|text| ("text".into(), Cleaner::default().text(text).into())),
-        );
-    }
-    scrub(&mut record);
-    let row = (run.subject, record["question"].as_str().unwrap_or_default(), record.to_string(), tx.now());
-    tx.run("INSERT INTO council_sessions VALUES (?, ?, NULL, ?, ?)", row)?;
-    prune(tx, settings, run).map(|()| true)
-}
-
-/// `maxRecords` is for each caller, or one key could push out the records of all others.
-fn prune(tx: &Tx, settings: &Settings, newest: &Run) -> Result<()> {
-    let sql = "DELETE FROM council_sessions WHERE record NOT NULL AND (updated_at + :age < :now OR subject IN (
-               SELECT subject FROM council_sessions JOIN decisions USING (subject) WHERE record NOT NULL
-               AND creator IS (SELECT creator FROM decisions WHERE subject = :newest)
-               ORDER BY subject DESC LIMIT -1 OFFSET :most))";
-    let (age, most) = (settings.max_age.map(|age| age.as_millis() as i64), settings.max_records.unwrap_or(u32::MAX));
-    tx.run(sql, named_params! {":age": age, ":now": tx.now(), ":newest": newest.subject, ":most": most}).map(drop)
-}
-
-fn scrubbed(text: &str) -> String {
-    excerpt(&clean::without_secrets(text), MAX_TEXT_KEPT)
-}
-
-fn scrub(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = scrubbed(text),
-        Value::Array(items) => items.iter_mut().for_each(scrub),
-        Value::Object(fields) => fields.values_mut().for_each(scrub),
-        _ => {}
-    }
-}
 
 #[derive(Deserialize, JsonSchema)]
 pub struct List {
@@ -129,7 +53,7 @@ pub struct Which {
 
 fn stored(db: &Connection, caller: &Caller, id: &str, persist: bool) -> Result<(Run, Value)> {
     let sql = "SELECT record FROM council_sessions WHERE subject = ? AND record NOT NULL";
-    let run = Run::find(db, caller, id).ok();
+    let run = Run::lookup(db, caller, id)?;
     let record = run.as_ref().map(|run| db.lookup::<Json<Value>>(sql, [run.subject])).transpose()?.flatten();
     run.zip(record.map(|Json(record)| record)).ok_or_else(|| {
         let (message, remedy) = if persist {

@@ -74,6 +74,15 @@ impl Catalog {
         self.rejection.iter().chain(&self.notes)
     }
 
+    /// Refuses while there is a file and no version of it could be read. It may name a local model or
+    /// turn a provider off, so no text should go to the usual ones in its place.
+    pub fn require_file_in_use(&self) -> Result<()> {
+        match (&self.rejection, &self.file) {
+            (Some(rejection), None) => Err(Error::new("bad_config", rejection, MEND_THE_FILE)),
+            _ => Ok(()),
+        }
+    }
+
     /// The model for an analysis: the one that a caller names, else the operator's. `None` means
     /// that this server has no model.
     pub fn choose(&self, config: &Config, wanted: Option<&str>) -> Result<Option<Model>> {
@@ -129,14 +138,13 @@ impl Catalog {
         if name.as_deref() != Some(NO_MODEL) && config.variable("GEMOT_LLM_URL").is_some() {
             return records::from_url_variable(config, name.as_deref().unwrap_or("default")).map(Some);
         }
-        let name = match (chosen, &self.rejection) {
-            (Some(name), _) if name == NO_MODEL => return Ok(None),
-            (Some(name), _) => name,
-            // The file may name a local model, so that no text should go to a hosted one in its place.
-            (None, Some(rejection)) if self.file.is_none() => {
-                return Err(Error::new("bad_config", rejection, MEND_THE_FILE));
+        let name = match chosen {
+            Some(name) if name == NO_MODEL => return Ok(None),
+            Some(name) => name,
+            None => {
+                self.require_file_in_use()?;
+                return Ok(self.named(config, DEFAULT_MODEL)?.filter(|model| model.unavailable.is_none()));
             }
-            (None, _) => return Ok(self.named(config, DEFAULT_MODEL)?.filter(|model| model.unavailable.is_none())),
         };
         self.named(config, &name)?.map(Some).ok_or_else(|| {
             Error::new(

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::Model;
 use crate::clean;
+use crate::config::Secret;
 use crate::error::Error;
 use crate::text::{excerpt, one_line};
 
@@ -68,10 +69,15 @@ impl Failure {
 
     /// Names the model, and takes keys out of what its provider said.
     pub(super) fn of(self, model: &Model) -> Self {
-        let said = model.key.iter().fold(self.message, |said, key| said.replace(key.as_str(), clean::REDACTED));
-        let said = excerpt(&one_line(&clean::without_secrets(&said)), 600);
+        let said = redacted(&self.message, &model.key);
         Self { message: format!("{} ({}): {said}", model.name, model.provider.name()), ..self }
     }
+}
+
+/// What a provider or a program `said`, on one short line, without `keys` or anything that looks like one.
+pub fn redacted<'a>(said: &str, keys: impl IntoIterator<Item = &'a Secret>) -> String {
+    let said = keys.into_iter().fold(said.to_owned(), |said, key| said.replace(key.as_str(), clean::REDACTED));
+    excerpt(&one_line(&clean::without_secrets(&said)), 600)
 }
 
 impl From<Failure> for Error {

@@ -40,10 +40,6 @@ pub(super) fn record(tx: &Tx, subject: SubjectId, model: &str, usage: Usage) -> 
         .map(drop)
 }
 
-pub fn calls(db: &Connection, subject: SubjectId, model: &str) -> Result<u64> {
-    Ok(db.lookup("SELECT calls FROM model_usage WHERE subject = ? AND model = ?", (subject, model))?.unwrap_or(0))
-}
-
 #[derive(Serialize)]
 pub struct Spending {
     pub calls: u64,

@@ -19,11 +19,11 @@ mod spelling;
 pub mod split;
 mod wire;
 
-pub use asker::Asker;
+pub use asker::{Account, Asker};
 pub use catalog::{Catalog, Catalogs, read_document};
 pub use client::{Answer, Client, Lane};
-pub use failure::{Failure, Fault};
+pub use failure::{Failure, Fault, redacted};
 pub use model::{Model, Price, Provider};
 pub use records::{MIN_CONTEXT, USUAL_MEMBERS, from_member, member_keys};
-pub use request::Request;
+pub use request::{Request, unused_mark};
 pub use wire::Usage;

@@ -1,7 +1,7 @@
 //! Gets at what a model meant to say.
 
 use serde::de::DeserializeOwned;
-use serde_json::{Deserializer, Value};
+use serde_json::{Deserializer, Map, Value};
 
 const MAX_STARTS: usize = 50;
 const MIN_QUOTE: usize = 6;
@@ -30,21 +30,26 @@ fn without_thoughts_after<'a>(text: &'a str, close: &str) -> Option<&'a str> {
 
 /// The first whole JSON object of the form `T`, whatever prose or fence is around it.
 pub fn json<T: DeserializeOwned>(text: &str) -> Option<T> {
-    let mut rest = text;
-    for _ in 0..MAX_STARTS {
-        rest = &rest[rest.find('{')?..];
-        let mut values = Deserializer::from_str(rest).into_iter::<Value>();
-        match values.next()? {
-            Ok(value) => match T::deserialize(value) {
-                Ok(found) => return Some(found),
-                Err(_) => rest = &rest[values.byte_offset()..],
-            },
-            // A whole object inside a cut one is only a part of the answer.
-            Err(error) if error.is_eof() => return None,
-            Err(_) => rest = &rest[1..],
+    // A whole object inside a cut one is only a part of the answer.
+    objects(text).map_while(|object| object).find_map(|object| T::deserialize(Value::Object(object)).ok())
+}
+
+/// The outermost JSON objects among prose. One that never ends is `None`, and all later ones lie inside it.
+pub fn objects(mut text: &str) -> impl Iterator<Item = Option<Map<String, Value>>> {
+    let mut starts = 0..MAX_STARTS;
+    std::iter::from_fn(move || {
+        loop {
+            starts.next()?;
+            text = &text[text.find('{')?..];
+            let mut values = Deserializer::from_str(text).into_iter();
+            let read = values.next()?;
+            text = &text[if read.is_ok() { values.byte_offset() } else { 1 }..];
+            match read {
+                Err(error) if !error.is_eof() => {}
+                read => return Some(read.ok()),
+            }
         }
-    }
-    None
+    })
 }
 
 /// The stretch of `text` that a model meant by `quote`, which may differ in case, spacing and

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::model::{Address, Price};
-use super::{Model, Provider};
+use super::{Failure, Fault, Model, Provider};
 use crate::config::Config;
 use crate::error::{Error, Result};
 
@@ -85,7 +85,7 @@ pub fn from_record(config: &Config, providers: &Value, id: &str, record: &Value)
     };
     if block["enabled"] == false {
         let off = format!("its provider, {}, is disabled in the configuration", provider.name());
-        model.unavailable = Some(super::Failure::new(super::Fault::Disabled, off));
+        model.unavailable = Some(Failure::new(Fault::Disabled, off));
     }
     Ok(model)
 }

@@ -43,8 +43,7 @@ impl Request {
     pub fn data(mut self, label: &'static str, text: &str) -> Self {
         let text =
             CONTROL_TOKENS.replace_all(text, |token: &Captures| format!("{} {}", &token[0][..1], &token[0][1..]));
-        let hashes = std::iter::successors(Some(Digest::of(&[text.as_bytes()])), |last| Some(Digest::of(&[&last.0])));
-        let mark = hashes.map(|hash| hex::encode(&hash.0[..4])).find(|mark| !text.contains(mark)).unwrap_or_default();
+        let mark = unused_mark(&text);
         write!(self.prompt, "<{label}-{mark}>\n{text}\n</{label}-{mark}>\n\n").expect("a string takes any write");
         if !std::mem::replace(&mut self.has_data, true) {
             self.system = format!("{}\n\n{}", self.system, DATA_NOTICE).trim().to_owned();
@@ -75,6 +74,12 @@ impl Request {
     pub fn as_text(&self) -> String {
         format!("{}\n\n{}", self.system, self.prompt).trim().to_owned()
     }
+}
+
+/// Eight hex digits that `text` does not hold. They depend on all of it, so its author cannot plant them.
+pub fn unused_mark(text: &str) -> String {
+    let hashes = std::iter::successors(Some(Digest::of(&[text.as_bytes()])), |last| Some(Digest::of(&[&last.0])));
+    hashes.map(|hash| hex::encode(&hash.0[..4])).find(|mark| !text.contains(mark)).expect("the hashes never end")
 }
 
 #[cfg(test)]

@@ -20,7 +20,7 @@ fn by_merit(asked: &Asked) -> Vec<String> {
 }
 
 /// A member that judges drafts by their words. That of `bo` is the best.
-fn fair(asked: &Asked) -> Response {
+pub fn fair(asked: &Asked) -> Response {
     let letters = by_merit(asked);
     if asked.wants("ranking") {
         says(json!({"review": format!("Review by {}.", model(asked)), "ranking": letters}))
@@ -41,7 +41,7 @@ fn fair(asked: &Asked) -> Response {
     }
 }
 
-fn seated(server: &StandIn, keys: &[&str]) -> Home {
+pub fn seated(server: &StandIn, keys: &[&str]) -> Home {
     let home = Home::new().with("OPENROUTER_BASE_URL", &server.url).with("OPENROUTER_API_KEY", "router-key");
     let home = home.with("CONCLAVE_RETRY_BASE_DELAY", "0");
     keys.iter().fold(home, |home, key| {

@@ -4,6 +4,7 @@ use std::sync::Barrier;
 
 use serde_json::{Value, json};
 
+use crate::council::seats;
 use crate::harness::models::{Asked, ends, fails, says};
 use crate::harness::stand_in::{Response, StandIn};
 use crate::harness::{Client, Home, column, items, merged, text};
@@ -245,4 +246,74 @@ fn a_synthesis_is_made_of_anonymous_answers() {
     let end = home.stdio().call("consensus", json!({"prompt": "Which?", "synthesizeAlways": true}));
     let outcome = ["synthesis", "blindVerdict", "verdict", "rounds"].map(|field| &end[field]);
     assert_eq!(json!(outcome), json!(["Use 5. then Use 1. Use 2.", "Use 5.", null, 1]));
+}
+
+#[test]
+fn a_peer_that_times_out_twice_running_is_no_longer_asked() {
+    let server = StandIn::model(|asked| match who(asked) {
+        "judge" if !asked.data("ruling").is_empty() => says("CHANGES: None.\nThe same plan."),
+        "a" if !asked.prompt().contains("round 3 of") => says("VERDICT: REQUEST_CHANGES"),
+        _ => says(APPROVE),
+    });
+    let (stalling, _) = StandIn::stalling();
+    let mut file = seats(&server, &["judge", "a", "slow"], json!({"consensus": {"arbiter": "judge"}}));
+    file["models"]["slow"] = json!({"provider": "local", "model": "slow", "apiBase": stalling.url, "timeout": 50});
+    let home = Home::new();
+    home.configure(&file);
+    let end = home.stdio().call("consensus", json!({"prompt": PLAN}));
+    let each_round = |field| items(&end["history"]).iter().map(|it| column(&it["opinions"], field)).collect::<Value>();
+    assert_eq!(each_round("source"), json!([["a", "slow"], ["a", "slow"], ["a"]]));
+    assert_eq!(each_round("errorKind"), json!([[null, "timeout"], [null, "timeout"], [null]]));
+    assert_eq!(end["warnings"], json!(["slow timed out twice running and is no longer asked"]));
+    // A third round with every peer would be `medium`.
+    assert_eq!((text(&end["verdict"]), text(&end["confidence"])), ("APPROVE", "low"));
+    home.verify(&home.receipt(text(&end["receipt_id"])), &["--outcome", "APPROVE"]).succeeds();
+}
+
+#[test]
+fn a_loop_of_steps_ends_unresolved_at_its_last_round() {
+    let server = StandIn::model(|asked| says(if who(asked) == "a" { "VERDICT: REJECT" } else { APPROVE }));
+    let home = council(&server, &["a", "b"], json!({"consensus": {"maxRounds": 2}}));
+    let client = home.stdio();
+    let id = begin(&client);
+    let take = |action, more| client.call("consensus-step", step(&id, action, more));
+    let finish_round = |plan| {
+        take("dispatch_peers", json!({}));
+        assert_eq!(take("submit_adjudication", json!({"verdict": "REJECT"}))["status"], "await_revision");
+        take("submit_revision", json!({"revisedPlan": plan}))
+    };
+    assert_eq!(finish_round("Second plan.")["round"], 2);
+    take("record_blind", json!({"blindVerdict": "My own view."}));
+    let end = finish_round("Third plan.");
+    let outcome = ["status", "converged", "verdict", "confidence", "rounds", "finalPlan"].map(|field| &end[field]);
+    assert_eq!(json!(outcome), json!(["unresolved", false, "REJECT", "none", 2, "Third plan."]));
+    assert!(end["blindPrompt"].is_null() && server.requests().len() == 4);
+
+    let late = step(&id, "record_blind", json!({"blindVerdict": "Once more."}));
+    assert_eq!(client.refusal("consensus-step", late)["code"], "session_not_found");
+    assert_eq!(client.call("session-list", json!({}))["items"][0]["status"], "unresolved");
+    let receipt = home.receipt(text(&id));
+    home.verify(&receipt, &[]).succeeds();
+    assert_eq!(home.verify(&receipt, &["--outcome", "APPROVE"]).error()["code"], "unexpected");
+    let agreement = client.call("analyze", json!({}))["agreement"].take();
+    let counts = ["provider", "votes", "agreed"].map(|field| column(&agreement, field));
+    assert_eq!(json!(counts), json!([["b", "a"], [1, 1], [0, 1]]));
+    home.audit();
+}
+
+#[test]
+fn a_small_fallback_takes_no_room_from_a_review_that_never_asks_it() {
+    let long = "A step. ".repeat(1000);
+    let answer = format!("{long}\n{APPROVE}");
+    let server = StandIn::model(move |_| says(&answer));
+    let record = |name, more| merged(json!({"provider": "local", "model": name, "apiBase": server.url}), more);
+    let large = |name| record(name, json!({"context": 32_000, "fallbackModel": "small"}));
+    let small = record("small", json!({"context": 1024, "consensus": false}));
+    let home = Home::new();
+    let models = json!({"judge": large("judge"), "a": large("a"), "small": small});
+    home.configure(&json!({"models": models, "consensus": {"arbiter": "judge"}}));
+    let client = home.stdio();
+    assert_eq!(client.call("consensus", json!({"prompt": long, "minApprovals": 2}))["verdict"], "APPROVE");
+    let end = client.call("consensus", json!({"prompt": PLAN, "synthesizeAlways": true}));
+    assert_eq!((&end["error"], &end["warnings"]), (&Value::Null, &json!([])));
 }

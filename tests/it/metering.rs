@@ -12,9 +12,9 @@ use serde_json::{Value, json};
 use crate::council::seats;
 use crate::harness::models::{fails, says};
 use crate::harness::stand_in::StandIn;
-use crate::harness::{Client, Home, HttpClient, Room, column, eventually, text};
+use crate::harness::{Client, Home, HttpClient, Room, column, eventually, merged, text};
 use crate::words::{five_agents, honest_answer};
-use crate::x402;
+use crate::{conclave, x402};
 
 const WORKS: u8 = 0;
 const FAILS: u8 = 1;
@@ -210,4 +210,24 @@ fn a_panel_that_has_spoken_stays_paid_whatever_becomes_of_its_analysis() {
     let panel = client.call("analyze", json!({"action": "expert_panel", "document": "A plan.", "depth": "quick"}));
     let wait = json!({"action": "get_result", "deliberation_id": panel["deliberation_id"], "wait_seconds": 50});
     assert_eq!((client.call("analyze", wait)["engine"].take(), balance(&client)), ("votes".into(), 40));
+}
+
+#[test]
+fn a_conclave_that_goes_on_needs_credits_only_for_the_answers_still_to_come() {
+    let server = StandIn::model(conclave::fair);
+    let home = conclave::seated(&server, &["al", "bo", "cy", "me"]).with("GEMOT_METERING", "1");
+    let rich = key_with(&home, 10_000);
+    let daemon = home.http(&[]);
+    let vote = |key: &str| {
+        let client = daemon.with_token(key);
+        let run = client.call("conclave", json!({"prompt": "Which?", "vote": true, "members": ["al", "bo", "me"]}));
+        let turn = |more| merged(json!({"action": "continue", "receipt_id": run["receipt_id"]}), more);
+        client.call("conclave", turn(json!({"content": "Use paper."})));
+        let done = client.call("conclave", turn(json!({"votes": {"A": 50, "B": 50}})));
+        assert_eq!(done["tied"], json!(["al", "bo"]));
+        balance(&client)
+    };
+    let cost = 10_000 - vote(&rich);
+    assert!(cost > 0);
+    assert_eq!(vote(&key_with(&home, cost as u32)), 0);
 }

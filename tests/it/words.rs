@@ -395,5 +395,12 @@ fn a_result_says_when_the_fallback_wrote_it() {
     let model = model(|asked| (asked.body["model"] == "big").then(|| fails(404, "retired")));
     let home = Home::new().with("GEMOT_MODEL", "big");
     home.configure(&json!({"models": {"big": {"provider": "local", "model": "big", "apiBase": model.url, "fallbackModel": "tiny"}}}));
-    assert!(warns(&five_agents(&home.stdio(), true).0.analyze(), "FALLBACK: the model failed, and tiny answered"));
+    let client = home.stdio();
+    let (room, _) = five_agents(&client, true);
+    let answers = || model.asked().iter().filter(|asked| asked.body["model"] == "tiny").count();
+    for _ in 0..2 {
+        let (before, result) = (answers(), room.analyze());
+        let warning = format!("FALLBACK: the model failed, and tiny answered {} of the calls", answers() - before);
+        assert!(warns(&result, &warning), "{warning} in {}", result["integrity_warnings"]);
+    }
 }

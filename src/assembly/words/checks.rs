@@ -2,6 +2,7 @@
 
 use super::cruxes::Debate;
 use super::{Reader, all};
+use crate::app::App;
 use crate::error::{Error, Result};
 use crate::llm::{Asker, Failure};
 use crate::opinion::{Crux, Stance};
@@ -20,14 +21,14 @@ pub struct Checks {
 }
 
 impl Checks {
-    pub fn of(asker: &Asker) -> Result<Self> {
-        let config = &asker.app.config;
+    pub fn of(app: &App, asker: &Asker) -> Result<Self> {
+        let config = &app.config;
         let second = config.variable("GEMOT_CONSISTENCY_MODEL").map(|name| {
-            let model = asker.app.catalog().second_opinion(config, &name)?.ok_or_else(|| {
+            let model = app.catalog().second_opinion(config, &name)?.ok_or_else(|| {
                 let message = format!("GEMOT_CONSISTENCY_MODEL names no known model: {}", quoted(&name));
                 Error::new("bad_setting", message, "Name a configured model; `gemotd doctor` lists them.")
             })?;
-            Ok::<_, Error>(Asker { model, ..asker.clone() })
+            Ok::<_, Error>(asker.with_model(model))
         });
         Ok(Self {
             samples: config.number("GEMOT_STABILITY_SAMPLES")?.unwrap_or(0).min(MAX_SAMPLES),

@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use serde_json::{Deserializer, Map, Value, json};
+use serde_json::{Map, Value, json};
 
+use crate::llm::reading::objects;
 use crate::llm::schema;
 use crate::text::quoted;
 
-const MAX_OBJECTS: usize = 50;
 const LINES_UNDER_HEADING: usize = 20;
 
 static HEADING: LazyLock<Regex> =
@@ -70,7 +70,7 @@ impl Kind {
     /// The last valid marks in an answer, since earlier ones may be quoted from a draft.
     pub fn read(self, answer: &str, shown: usize) -> Result<Marks, String> {
         let mut outcome = Err(format!("it has no JSON object with `{}`", self.name()));
-        for object in objects(answer) {
+        for object in objects(answer).flatten() {
             let marks = match (self, object.get(self.name())) {
                 (Self::Ranking, Some(Value::Array(names))) => {
                     Marks::ranking(names.iter().map(|name| name.as_str().unwrap_or_default()), shown)
@@ -173,21 +173,8 @@ impl Marks {
 
 /// The reviewer's own words, out of the JSON if they came in it.
 pub fn words(answer: &str) -> String {
-    let review = objects(answer).iter().rev().find_map(|object| Some(object.get("review")?.as_str()?.to_owned()));
+    let review = objects(answer).filter_map(|object| Some(object?.get("review")?.as_str()?.to_owned())).last();
     review.unwrap_or_else(|| answer.to_owned())
-}
-
-/// The outermost JSON objects among prose.
-fn objects(mut text: &str) -> Vec<Map<String, Value>> {
-    let mut found = Vec::new();
-    for _ in 0..MAX_OBJECTS {
-        let Some(start) = text.find('{') else { break };
-        let mut values = Deserializer::from_str(&text[start..]).into_iter();
-        let object = values.next().and_then(Result::ok);
-        text = &text[start + if object.is_some() { values.byte_offset() } else { 1 }..];
-        found.extend(object);
-    }
-    found
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::ballot::Marks;
+use crate::opinion::rounded;
 use crate::tally::{self, Percent, Rule};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,10 +32,6 @@ impl Cast {
             ranked().chain(left_out().rev()).chain([&self.voter]).collect(),
         ]
     }
-}
-
-pub fn rounded(figure: f64, decimals: i32) -> f64 {
-    (figure * 10_f64.powi(decimals)).round() / 10_f64.powi(decimals)
 }
 
 pub fn mean(figures: impl IntoIterator<Item = f64>) -> Option<f64> {

@@ -6,15 +6,16 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 
 use super::ballot::{self, Kind, Marks};
-use super::count::rounded;
 use super::requests::{self, Fitted};
-use super::roster::{Roster, model_of};
+use super::roster::Roster;
 use super::sitting::{Sitting, Step, Turn};
 use crate::call::Call;
 use crate::council::files::Material;
-use crate::council::member::{self, Asking, Member, Said, Seat};
+use crate::council::member::{self, Asking, Member, Seat};
+use crate::council::said::Said;
 use crate::error::Result;
-use crate::llm::{Model, Request};
+use crate::llm::{Model, Request, Usage};
+use crate::opinion::rounded;
 
 fn asking<'a>(call: &'a Call, material: &'a Material) -> Asking<'a> {
     Asking { call, tool: super::TOOL, material, effort: None }
@@ -39,8 +40,7 @@ pub async fn proceed(call: &Call, roster: &Roster, sitting: &mut Sitting) -> Res
 }
 
 async fn hear_phase(asking: Asking<'_>, roster: &Roster, sitting: &mut Sitting) {
-    let is_due = |turn: &Turn| !turn.seat.local && turn.said.is_none();
-    let due: Vec<&Turn> = sitting.current().turns.iter().filter(|turn| is_due(turn)).collect();
+    let due: Vec<&Turn> = sitting.current().turns.iter().filter(|turn| turn.is_due()).collect();
     if due.is_empty() {
         return;
     }
@@ -51,7 +51,7 @@ async fn hear_phase(asking: Asking<'_>, roster: &Roster, sitting: &mut Sitting) 
         Some(hear(asking, member, before, due.iter().find(|turn| turn.seat.key == member.name)?).await)
     });
     let heard: Vec<Turn> = heard.await.into_iter().flatten().collect();
-    for turn in sitting.current_turns().iter_mut().filter(|turn| is_due(turn)) {
+    for turn in sitting.current_turns().iter_mut().filter(|turn| turn.is_due()) {
         match heard.iter().find(|heard| heard.seat.key == turn.seat.key) {
             Some(heard) => turn.clone_from(heard),
             None => turn.said = Some(Err("it is no longer a member".into())),
@@ -98,7 +98,7 @@ async fn hear(asking: Asking<'_>, member: &Member, sitting: &Sitting, turn: &Tur
 fn take_down(turn: &mut Turn, said: &Said) {
     turn.said = Some(said.text.clone().map_err(|trouble| trouble.message));
     turn.note("model", said.model.as_str());
-    turn.note("tokens", said.usage.map(|usage| usage.input_tokens.saturating_add(usage.output_tokens)));
+    turn.note("tokens", said.usage.map(Usage::tokens));
     turn.note("elapsed", rounded(said.elapsed.as_secs_f64(), 2));
     turn.notes.shift_remove("error_kind");
     if let Some(kind) = said.error_kind() {
@@ -139,8 +139,12 @@ pub async fn try_members(call: &Call, roster: &Roster) -> Result<Vec<Value>> {
     let asking = asking(call, &material);
     member::reserve(call, &roster.remote, 1).await?;
     let tried = asking.each(&roster.remote, |member| async move {
-        let brief =
-            model_of(member).map(|model| Model { fallback: None, retries: 0, max_tokens: Some(32), ..model.clone() });
+        let brief = member.seat.model().map(|model| Model {
+            fallback: None,
+            retries: 0,
+            max_tokens: Some(32),
+            ..model.clone()
+        });
         let seat = brief.map_or_else(|| member.seat.clone(), |model| Seat::Model(model.into()));
         let member = Member { name: member.name.clone(), seat, persona: None };
         let said = member.ask(asking, Request::new("").say("Answer with the one word: ready")).await;

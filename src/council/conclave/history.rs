@@ -3,13 +3,15 @@
 use rusqlite::Connection;
 use serde_json::{Value, json};
 
+use super::ballot::{Kind, Marks};
 use super::result;
 use super::scores::Figures;
 use super::sitting::{Phase, Sitting, Step, Turn};
-use super::{ballot::Kind, stance};
+use super::stance;
 use crate::call::Caller;
 use crate::clean;
 use crate::error::{Error, Result};
+use crate::json::items;
 use crate::record::Digest;
 use crate::record::council::{Answer, Closed, Round};
 use crate::store::{Json, Sql, SubjectId, Tx};
@@ -24,7 +26,7 @@ const OWN_RUNS: &str = "FROM conclave_runs JOIN decisions USING (subject) WHERE 
 pub fn round(phase: &Phase) -> Round {
     let answer = |turn: &Turn| {
         let note = |field: &str| Some(turn.notes.get(field)?.as_str()?.to_owned());
-        let verdict = match (phase.step, turn.marks.as_ref().map(super::Marks::favourites).as_deref()) {
+        let verdict = match (phase.step, turn.marks.as_ref().map(Marks::favourites).as_deref()) {
             (Step::Dialogue(_), _) => {
                 turn.words().and_then(|it| json!(stance::read(it, 0).stance).as_str().map(Into::into))
             }
@@ -55,10 +57,9 @@ pub fn closed(sitting: &Sitting) -> Closed {
         Step::Dialogue(_) => sitting.converged_at().map(|_| "converged".to_owned()),
         _ => result::winner(sitting),
     };
-    let sought = sitting.terms.review.is_some() || sitting.terms.rounds > 1;
     let status = match outcome {
         Some(_) => "decided",
-        None if sought => "unresolved",
+        None if sitting.terms.seeks_outcome() => "unresolved",
         None => "closed",
     };
     Closed { status: status.into(), outcome, ..Closed::default() }
@@ -117,7 +118,7 @@ pub fn session(db: &Connection, caller: &Caller, name: &str, tokens: usize) -> R
     let (mut earlier, mut bytes) = (Vec::new(), 0);
     for Json(turn) in db.all(&sql, (caller.party(""), &id), |row| row.get::<_, Json<Value>>(0))? {
         // Without their authors, so that a later review stays anonymous.
-        let answers: Value = turn["drafts"].as_array().into_iter().flatten().map(|it| it["summary"].clone()).collect();
+        let answers: Value = items(&turn["drafts"]).map(|it| it["summary"].clone()).collect();
         let prompt = start(turn["prompt"].as_str().unwrap_or_default(), EARLIER_PROMPT_CHARACTERS);
         let turn = json!({"prompt": prompt, "answers": answers});
         bytes += turn.to_string().len();

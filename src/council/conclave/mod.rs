@@ -6,6 +6,7 @@
 
 mod ballot;
 mod count;
+mod estimate;
 #[cfg(test)]
 mod fuzz;
 mod hearing;
@@ -27,15 +28,15 @@ use roster::Roster;
 use scores::Figures;
 use sitting::{Depth, Sitting, Step, Terms};
 
-use super::member;
+use super::question::MAX_PROMPT;
 use super::run::{self, Run};
 use super::settings::{MAX_ROUNDS, Settings};
+use super::{keeping, member};
 use crate::call::{Call, MAX_TEXT, NoArguments, Reply};
 use crate::config::Config;
 use crate::error::{Error, Result};
 
 pub const TOOL: &str = "conclave";
-const MAX_PROMPT: usize = 1 << 20;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Convene {
@@ -96,7 +97,7 @@ pub async fn convene(call: Call, args: Convene) -> Result<Reply> {
         earlier: earlier.unwrap_or_default(),
     };
     if args.estimate == Some(true) {
-        return Ok(Reply::object(roster.estimate(&terms))?.with("warnings", roster.warnings));
+        return Ok(Reply::object(estimate::of(&roster, &terms))?.with("warnings", roster.warnings));
     }
     let sitting = Sitting::new(terms, roster.seats.clone(), roster.warnings.clone());
     go_on(&call, &roster, sitting, None).await
@@ -154,27 +155,30 @@ pub async fn resume(call: Call, contribution: Contribution) -> Result<Reply> {
     let id = contribution.receipt_id.clone();
     let held = call.read(move |db, caller| {
         let run = Run::find(db, caller, &id)?;
-        Ok((super::sessions::held::<Sitting>(db, &run)?.ok_or_else(not_waiting)?, run))
+        Ok((keeping::held::<Sitting>(db, &run)?.ok_or_else(not_waiting)?, run))
     });
     let (mut sitting, run) = held.await?;
     if contribution.turn.is_some_and(|turn| turn != sitting.phases.len()) {
         return Err(not_waiting());
     }
     contribution.enter(&mut sitting)?;
-    go_on(&call, &Roster::of(&call)?, sitting, Some(run)).await
+    let mut roster = Roster::of(&call)?;
+    // Only those with a draft are asked again, so only they are to be paid for.
+    roster.remote.retain(|member| sitting.drafts().answers().any(|(key, _)| key == member.name));
+    go_on(&call, &roster, sitting, Some(run)).await
 }
 
 /// Hears the members, and then in one write logs the phases that ended and holds or closes the run.
 async fn go_on(call: &Call, roster: &Roster, mut sitting: Sitting, run: Option<Run>) -> Result<Reply> {
     let (alpha, track_bias) = (alpha(&call.app.config)?, is_on(&call.app.config, "CONCLAVE_BIAS_TRACKING"));
     let turn = sitting.phases.len();
-    member::reserve(call, &roster.remote, sitting.terms.most_answers()).await?;
+    member::reserve(call, &roster.remote, sitting.answers_left()).await?;
     hearing::proceed(call, roster, &mut sitting).await?;
     let (settings, reply) = (Settings::of(&call.app), Reply::object(result::of(&sitting))?);
     let written = call.write(move |tx, caller| {
         let run = match run {
             None => Run::open(tx, caller, &run::opening(caller, TOOL, &sitting.terms.prompt))?,
-            Some(run) => match super::sessions::held::<Sitting>(tx, &run)? {
+            Some(run) => match keeping::held::<Sitting>(tx, &run)? {
                 Some(held) if held.phases.len() == turn => run,
                 // Another call took this turn while the members were heard.
                 _ => return Err(not_waiting()),
@@ -186,11 +190,11 @@ async fn go_on(call: &Call, roster: &Roster, mut sitting: Sitting, run: Option<R
         }
         let reply = reply.with("receipt_id", run.id.as_str());
         if waits {
-            super::sessions::hold(tx, &run, &sitting.terms.prompt, &sitting)?;
+            keeping::hold(tx, &run, &sitting.terms.prompt, &sitting)?;
             return Ok(reply.with("turn", sitting.phases.len()));
         }
         let stamp = run.close(tx, caller, &history::closed(&sitting))?;
-        super::sessions::finish(tx, &settings, &run, None)?;
+        keeping::finish(tx, &settings, &run, None)?;
         history::keep(tx, run.subject, &sitting, &Figures::of(&sitting, &run.id, track_bias))?;
         Ok(reply.attested(&stamp))
     });

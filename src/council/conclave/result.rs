@@ -3,9 +3,10 @@
 use serde_json::{Map, Value, json};
 
 use super::ballot::{Kind, Marks, letter};
-use super::count::{self, rounded};
+use super::count;
 use super::sitting::{Phase, Sitting, Step, Turn};
 use super::{requests, stance};
+use crate::opinion::rounded;
 
 pub fn of(sitting: &Sitting) -> Value {
     let (terms, casts, drafts) = (&sitting.terms, sitting.casts(), &sitting.drafts().turns);

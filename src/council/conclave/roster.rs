@@ -1,20 +1,15 @@
 //! Who sits: the members that Conclave's variables declare, or else the configured models.
 
-use serde_json::{Value, json};
-
-use super::count::rounded;
-use super::sitting::{Seat, Terms};
+use super::sitting::Seat;
 use crate::call::Call;
 use crate::council::member::{self, Member};
 use crate::council::panel::{self, Panel, Purpose};
 use crate::error::{Error, Result};
-use crate::llm::{self, Model, Price};
+use crate::llm;
 use crate::text::quoted;
 
 /// One for each letter.
 const MAX_SEATS: usize = 26;
-const USUAL_PRICE: Price = Price { input: 3.0, output: 15.0 };
-const CHARACTERS_PER_TOKEN: usize = 4;
 
 #[derive(Default)]
 pub struct Roster {
@@ -46,7 +41,7 @@ impl Roster {
         if roster.remote.is_empty() {
             let Panel { members, absent } = Panel::seat(call, Purpose::Anything, None)?;
             for member in members {
-                let Some(name) = model_of(&member).map(|model| model.id.clone()) else { continue };
+                let Some(name) = member.seat.model().map(|model| model.id.clone()) else { continue };
                 roster.add(call, &name.to_uppercase(), Some(Member { name, ..member }));
             }
             let configured = absent.iter().filter(|it| catalog.models.iter().any(|model| model.id == it.alias));
@@ -108,57 +103,5 @@ impl Roster {
 
     pub fn member(&self, key: &str) -> Option<&Member> {
         self.remote.iter().find(|member| member.name == key)
-    }
-
-    /// In US dollars, if every answer fills its limit of tokens.
-    pub fn estimate(&self, terms: &Terms) -> Value {
-        let asked = super::requests::draft(terms, usize::MAX).request.as_text();
-        let prompt = asked.chars().count().div_ceil(CHARACTERS_PER_TOKEN) as u64;
-        let parts = [
-            ("phase1", true),
-            ("phase2", terms.review.is_some()),
-            ("rounds", terms.rounds > 1),
-            ("fallacy", terms.fallacies),
-        ];
-        let (mut totals, mut members) = ([0.0; 4], Vec::new());
-        for seat in &self.seats {
-            let (mut row, mut costs) = (json!(seat), [0.0; 4]);
-            if let Some(model) = self.member(&seat.key).and_then(model_of) {
-                let (price, answer) = (model.price.unwrap_or(USUAL_PRICE), model.output_tokens() as u64);
-                let reading = |texts: usize| price.dollars(prompt + texts as u64 * answer, answer);
-                let (seats, rounds) = (self.seats.len(), f64::from(terms.rounds - 1));
-                costs = [reading(0), reading(seats - 1), rounds * reading(seats), price.dollars(prompt + answer, 200)];
-                (row["input_per_m"], row["output_per_m"]) = (price.input.into(), price.output.into());
-            }
-            for (at, (part, _)) in parts.iter().enumerate().filter(|(_, (_, runs))| *runs) {
-                row[format!("{part}_est")] = rounded(costs[at], 6).into();
-                totals[at] += costs[at];
-            }
-            members.push(row);
-        }
-        let mut estimate = json!({"members": members});
-        for ((part, _), total) in parts.iter().zip(totals) {
-            estimate[format!("{part}_total")] = rounded(total, 6).into();
-        }
-        estimate["total"] = rounded(totals.iter().sum(), 6).into();
-        let notes = [
-            (
-                "note",
-                true,
-                "In US dollars, if each answer fills its token limit. A model with no known price counts as 3 in and 15 out for a million tokens.",
-            ),
-            ("vote_note", terms.review == Some(super::Kind::Points), "Phase 2 is the vote."),
-            ("rounds_note", terms.rounds > 1, "The dialogue may end early."),
-            ("fallacy_note", terms.fallacies, "One more call for each draft."),
-        ];
-        notes.into_iter().filter(|(_, applies, _)| *applies).for_each(|(field, _, note)| estimate[field] = note.into());
-        estimate
-    }
-}
-
-pub fn model_of(member: &Member) -> Option<&Model> {
-    match &member.seat {
-        member::Seat::Model(model) => Some(model),
-        member::Seat::Program(_) => None,
     }
 }

@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::ballot::{Kind, Marks};
-use super::count::{self, Cast, mean, rounded};
+use super::count::{self, Cast, mean};
 use super::sitting::{Sitting, Turn};
+use crate::json::merged;
+use crate::opinion::rounded;
 use crate::time::Timestamp;
 
 /// What is kept of every run. It holds no prompt and no answer.
@@ -96,12 +98,7 @@ pub fn leaderboard(runs: &[Figures], alpha: f64) -> Vec<Value> {
     let mut scores: Vec<_> = members(runs, alpha).into_iter().collect();
     let rank = |score: &Score| score.avg_rank.unwrap_or(f64::INFINITY);
     scores.sort_by(|a, b| rank(&a.1).total_cmp(&rank(&b.1)));
-    let row = |(key, score): (&str, Score)| {
-        let mut row = json!(score);
-        row["key"] = key.into();
-        row
-    };
-    scores.into_iter().map(row).collect()
+    scores.into_iter().map(|(key, score)| merged(json!(score), json!({"key": key}))).collect()
 }
 
 pub fn bias(runs: &[Figures]) -> Value {

@@ -37,9 +37,9 @@ pub struct Terms {
 }
 
 impl Terms {
-    /// The most that one member can be asked for.
-    pub fn most_answers(&self) -> u64 {
-        u64::from(self.rounds) + u64::from(self.review.is_some()) + u64::from(self.fallacies)
+    /// Whether anything follows the drafts.
+    pub fn seeks_outcome(&self) -> bool {
+        self.review.is_some() || self.rounds > 1
     }
 }
 
@@ -84,6 +84,11 @@ pub struct Turn {
 }
 
 impl Turn {
+    /// Whether a model has yet to be asked for it.
+    pub fn is_due(&self) -> bool {
+        !self.seat.local && self.said.is_none()
+    }
+
     pub fn words(&self) -> Option<&str> {
         self.said.as_ref()?.as_deref().ok()
     }
@@ -148,9 +153,16 @@ impl Sitting {
         &mut self.phases.last_mut().expect("the drafts are a phase").turns
     }
 
+    /// The most that one member can still be asked for.
+    pub fn answers_left(&self) -> u64 {
+        let Terms { rounds, review, fallacies, .. } = self.terms;
+        let heard = self.phases.iter().filter(|phase| !phase.turns.iter().any(Turn::is_due)).count();
+        u64::from(rounds) + u64::from(review.is_some()) + u64::from(fallacies) - heard as u64
+    }
+
     /// The caller's turn, if the run cannot go on without it. A draft that nobody will see holds nothing up.
     pub fn awaited(&self) -> Option<&Turn> {
-        let goes_on = (self.terms.review.is_some() || self.terms.rounds > 1) && self.drafts().answers().count() > 0;
+        let goes_on = self.terms.seeks_outcome() && self.drafts().answers().count() > 0;
         self.current().turns.iter().find(|turn| turn.seat.local && turn.said.is_none() && goes_on)
     }
 

@@ -47,7 +47,7 @@ pub struct FileRef {
 }
 
 /// Something that was asked for and did not reach a member.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Omission {
     pub path: String,
     pub reason: String,

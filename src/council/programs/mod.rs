@@ -13,13 +13,11 @@ use regex::Regex;
 use tokio::process::Command;
 
 use super::files::Material;
-use super::member::Trouble;
-use super::usage;
+use super::journal;
+use super::said::Trouble;
 use crate::app::App;
-use crate::clean;
 use crate::config::{Config, Location, Secret};
-use crate::llm::{Request, reading};
-use crate::text::{excerpt, one_line};
+use crate::llm::{Request, reading, redacted};
 use process::{MAX_OUTPUT, Output, Running};
 use tree::Tree;
 
@@ -41,11 +39,18 @@ enum Kind {
 }
 
 impl Kind {
-    /// The program's name, the variable that overrides it, and the `errorKind` when it cannot be started.
-    fn names(self) -> [&'static str; 3] {
+    fn command(self) -> &'static str {
         match self {
-            Self::Codex => ["codex", "CODEX_BIN", "not-found"],
-            Self::Agy => ["agy", "AGY_BIN", "missing-cli"],
+            Self::Codex => "codex",
+            Self::Agy => "agy",
+        }
+    }
+
+    /// The `errorKind` when it cannot be started.
+    fn missing(self) -> &'static str {
+        match self {
+            Self::Codex => "not-found",
+            Self::Agy => "missing-cli",
         }
     }
 
@@ -138,7 +143,7 @@ impl Program {
         let text = tokio::time::timeout(self.timeout, answering).await.unwrap_or_else(late);
         let change = self.survey(cwd).await.first_change(&before);
         if let Some(path) = &change {
-            tracing::warn!("{path:?} changed while {} ran", self.kind.names()[0]);
+            tracing::warn!("{path:?} changed while {} ran", self.kind.command());
         }
         Ran { text, workspace_mutated: change.is_some() }
     }
@@ -177,7 +182,7 @@ impl Program {
         command.envs(self.environment.iter().map(|(name, value)| (name, value.as_str())));
         let running = Running::start(command).map_err(|error| match error.kind() {
             io::ErrorKind::ArgumentListTooLong => self.trouble("too-long", "the prompt does not fit in an argument"),
-            _ => self.trouble(self.kind.names()[2], &format!("it cannot be started: {error}")),
+            _ => self.trouble(self.kind.missing(), &format!("it cannot be started: {error}")),
         })?;
         running.finish(input).await.map_err(|error| match error.kind() {
             io::ErrorKind::FileTooLarge => self.trouble("cut", &format!("it wrote more than {MAX_OUTPUT} bytes")),
@@ -206,12 +211,8 @@ impl Program {
     }
 
     fn trouble(&self, kind: &'static str, said: &str) -> Trouble {
-        let keys = self.environment.iter().filter(|(name, _)| name.ends_with("_KEY"));
-        let said = keys.fold(said.to_owned(), |said, (_, key)| said.replace(key.as_str(), clean::REDACTED));
-        Trouble::new(
-            kind,
-            format!("{}: {}", self.kind.names()[0], excerpt(&one_line(&clean::without_secrets(&said)), 600)),
-        )
+        let keys = self.environment.iter().filter(|(name, _)| name.ends_with("_KEY")).map(|(_, key)| key);
+        Trouble::new(kind, format!("{}: {}", self.kind.command(), redacted(said, keys)))
     }
 }
 
@@ -229,7 +230,7 @@ fn kind_of(cause: &str) -> &'static str {
 }
 
 fn locate(config: &Config, kind: Kind, folders: &[PathBuf]) -> Result<PathBuf, Trouble> {
-    let [program, variable, missing] = kind.names();
+    let (program, variable) = (kind.command(), if kind == Kind::Codex { "CODEX_BIN" } else { "AGY_BIN" });
     let named = config.variable(variable);
     if config.offline && named.is_none() {
         return Err(Trouble::new("config", format!("GEMOT_OFFLINE is set, and {variable} does not name its program")));
@@ -240,7 +241,9 @@ fn locate(config: &Config, kind: Kind, folders: &[PathBuf]) -> Result<PathBuf, T
         _ => std::path::absolute(&name).into_iter().collect(),
     };
     let found = candidates.into_iter().find(|path| path.is_file());
-    found.ok_or_else(|| Trouble::new(missing, format!("`{program}` is not installed, or not where {variable} says")))
+    found.ok_or_else(|| {
+        Trouble::new(kind.missing(), format!("`{program}` is not installed, or not where {variable} says"))
+    })
 }
 
 /// Our database and debug log, and the programs' own state.
@@ -254,7 +257,7 @@ fn unwatched(app: &App) -> Vec<PathBuf> {
         .variable("HOME")
         .into_iter()
         .flat_map(|home| [".codex", ".gemini"].map(|name| Path::new(&home).join(name)));
-    let paths = states.chain(database).chain(usage::log_path(app));
+    let paths = states.chain(database).chain(journal::log_path(app));
     let real =
         |path: PathBuf| Some(std::path::absolute(&path).ok()?.parent()?.canonicalize().ok()?.join(path.file_name()?));
     paths.flat_map(|path| [real(path.clone()), path.canonicalize().ok(), Some(path)]).flatten().collect()

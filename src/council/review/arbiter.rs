@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::json;
 
-use super::machine::{Decision, Disposal, Loop, Round};
+use super::machine::Loop;
 use super::reading::Form;
+use super::round::{Decision, Disposal, Round};
 use crate::call::{Call, Caller};
 use crate::council::member::Member;
 use crate::council::panel::{Panel, Purpose};

@@ -2,13 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::machine::{Loop, Opinion, Status};
+use super::machine::{Loop, Status};
+use super::round::Opinion;
 use crate::call::{Call, Caller, Reply};
-use crate::council::asking::Question;
-use crate::council::run::{self, Run};
-use crate::council::sessions;
+use crate::council::keeping;
+use crate::council::run::Run;
 use crate::council::settings::Settings;
 use crate::error::Result;
+use crate::json::merged;
 use crate::record::council::{Closed, Opened, Round};
 use crate::record::verdict::Verdict;
 use crate::store::Tx;
@@ -19,11 +20,6 @@ pub struct Ending {
     pub result: Value,
     /// What a stored session has beside them, or in their place.
     pub record: Value,
-}
-
-pub fn opening(caller: &Caller, tool: &str, question: &Question) -> Opened {
-    let expert = question.expert.map(|expert| expert.name().to_owned());
-    Opened { expert, ..run::opening(caller, tool, &question.prompt) }
 }
 
 pub fn closed(outcome: Option<Verdict>) -> Closed {
@@ -44,15 +40,10 @@ pub fn stored(opinions: &[Opinion], texts: &[Option<String>]) -> Value {
     opinions.iter().enumerate().map(one).collect()
 }
 
-pub fn merged(mut object: Value, more: Value) -> Value {
-    more.as_object().into_iter().flatten().for_each(|(name, value)| object[name] = value.clone());
-    object
-}
-
 impl Ending {
     pub fn close(self, tx: &Tx, caller: &Caller, settings: &Settings, run: &Run) -> Result<Reply> {
         let stamp = run.close(tx, caller, &self.closed)?;
-        let kept = sessions::finish(tx, settings, run, Some(merged(self.result.clone(), self.record)))?;
+        let kept = keeping::finish(tx, settings, run, Some(merged(self.result.clone(), self.record)))?;
         let reply = Reply::object(self.result)?.with("persisted", kept).with("receipt_id", &*run.id).attested(&stamp);
         Ok(if kept { reply.with("sessionId", &*run.id) } else { reply })
     }

@@ -2,15 +2,17 @@
 
 use serde_json::json;
 
-use super::ending::{self, Ending, merged};
-use super::machine::{Loop, number_issues};
+use super::ending::{self, Ending};
+use super::machine::Loop;
 use super::peers::{self, Hearing};
+use super::round::number_issues;
 use crate::call::{Call, Reply};
 use crate::council::Expert;
-use crate::council::asking::{Question, with_remarks};
 use crate::council::member::{self, Asking};
 use crate::council::panel::{Panel, Purpose};
+use crate::council::question::Question;
 use crate::error::Result;
+use crate::json::merged;
 use crate::record::council::Opened;
 use crate::record::verdict::{self, Verdict};
 
@@ -30,8 +32,7 @@ pub async fn run(call: Call, question: Question, min_approvals: u32, reference: 
 
     let votes = opinions.iter().map(|opinion| opinion.verdict);
     let outcome = verdict::gate(votes.clone(), min_approvals as usize);
-    let opened =
-        Opened { reference, min_approvals: Some(min_approvals), ..ending::opening(&call.caller, TOOL, &question) };
+    let opened = Opened { reference, min_approvals: Some(min_approvals), ..question.opening(&call.caller, TOOL) };
     let result = json!({
         "verdict": outcome, "approvals": votes.filter(|vote| *vote == Some(Verdict::Approve)).count(),
         "minApprovals": min_approvals, "ref": opened.reference, "inputSha256": opened.input_digest, "opinions": opinions,
@@ -39,5 +40,5 @@ pub async fn run(call: Call, question: Question, min_approvals: u32, reference: 
     let record = merged(question.record("consensus"), json!({"opinions": ending::stored(&opinions, &texts)}));
     let reply =
         Ending { closed: ending::closed(outcome), result, record }.log_whole(&call, opened, vec![entry]).await?;
-    Ok(with_remarks(reply, &call, &panel))
+    Ok(panel.remark_on(reply, &call))
 }

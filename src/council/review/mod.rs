@@ -1,10 +1,12 @@
 //! Reviews that never approve by accident. `docs/review.md` is the manual.
 //!
-//! `machine` is the loop and its guards, and `reading` makes verdicts of answers; both are pure.
-//! The caller drives the loop in `step`, and a model does in `consensus`. `gate` is one hearing of
-//! the `peers` with no arbiter, and `synthesis` merges answers that give no verdicts.
+//! `machine` is the loop and its guards, `round` is what was said in one turn of it, and `reading` makes
+//! verdicts of answers; all three are pure. The caller drives the loop in `step`, and a model does in
+//! `arbitration`. `gate` is one hearing of the `peers` with no arbiter, and `synthesis` merges answers
+//! that give no verdicts. `consensus` chooses among the last three.
 
 mod arbiter;
+mod arbitration;
 mod consensus;
 mod ending;
 #[cfg(test)]
@@ -14,6 +16,7 @@ mod machine;
 mod peers;
 mod reading;
 mod report;
+mod round;
 mod step;
 mod synthesis;
 #[cfg(test)]

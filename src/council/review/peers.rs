@@ -1,9 +1,11 @@
 //! Asks members to review a text, each alone.
 
-use super::machine::{Loop, Opinion};
+use super::machine::Loop;
 use super::reading::Form;
+use super::round::Opinion;
 use crate::council::files::Material;
-use crate::council::member::{Asking, Member, Said, Seat, Trouble};
+use crate::council::member::{Asking, Member};
+use crate::council::said::{Said, Trouble};
 use crate::llm::Request;
 use crate::record::council::{Answer, Round};
 use crate::record::{Digest, verdict::Verdict};
@@ -27,12 +29,9 @@ pub fn form_for(asking: Asking<'_>, text: &str) -> Form {
 
 /// Some servers cut a long prompt in silence, and a verdict on part of a text is none on the whole.
 pub async fn ask_whole(asking: Asking<'_>, member: &Member, request: Request) -> Said {
+    // A fallback could be a model that votes already, or replace an objection that was cut off.
+    let member = member.clone().without_fallback();
     if request.size() <= member.room() {
-        // A fallback could be a model that votes already, or replace an objection that was cut off.
-        let mut member = member.clone();
-        if let Seat::Model(model) = &mut member.seat {
-            model.fallback = None;
-        }
         return member.ask(asking, request).await;
     }
     let message =
@@ -91,7 +90,7 @@ async fn opinion_of(asking: Asking<'_>, member: &Member, request: &Request, form
         message: said.text.as_ref().err().map(|trouble| trouble.message.clone()).or_else(unreadable),
         reasoning_effort: said.effort.clone(),
         ms: said.ms(),
-        omitted_files: said.omitted_files.iter().map(|omission| serde_json::json!(omission)).collect(),
+        omitted_files: said.omitted_files.clone(),
         workspace_mutated: said.workspace_mutated,
         ..Opinion::default()
     };

@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::ending::merged;
-use super::machine::{Disposal, Loop, Opinion, Round, Status};
+use super::machine::{Loop, Status};
+use super::round::{Disposal, Opinion, Round};
+use crate::json::merged;
 use crate::record::escape_markdown as escape;
 use crate::record::verdict::Verdict;
 use crate::text::count;

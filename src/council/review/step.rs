@@ -5,20 +5,22 @@
 use rusqlite::Connection;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::ending::{self, Ending, merged};
-use super::machine::{Decision, Loop, Status};
+use super::ending::{self, Ending};
+use super::machine::{Loop, Status};
+use super::round::Decision;
 use super::{arbiter, peers, report};
 use crate::call::{Call, Caller, MAX_TEXT, Reply};
-use crate::council::asking::{MAX_PROMPT, Question, with_remarks};
 use crate::council::files::Material;
 use crate::council::member::{self, Asking};
 use crate::council::panel::{Panel, Purpose};
+use crate::council::question::{MAX_PROMPT, Question};
 use crate::council::run::Run;
 use crate::council::settings::Settings;
-use crate::council::{Expert, sessions, usage};
+use crate::council::{Expert, journal, keeping};
 use crate::error::{Error, Result};
+use crate::json::merged;
 use crate::record::council::{Answer, Round};
 use crate::record::verdict::Verdict;
 use crate::store::Tx;
@@ -109,7 +111,7 @@ async fn take(call: Call, step: Step) -> Result<Reply> {
                 Ok(Some(peers::adjudication_entry(review, Answer { provider, model, verdict, ..Answer::default() })))
             };
             let (reply, review) = advance(&call, id()?, adjudicate).await?;
-            usage::debug(&call, "round", report::debug_line(TOOL, &review));
+            journal::debug(&call, "round", report::debug_line(TOOL, &review));
             Ok(reply)
         }
         Move::SubmitRevision => {
@@ -129,7 +131,7 @@ async fn init(call: &Call, question: String, expert: Option<Expert>) -> Result<R
     let settings = Settings::of(&call.app);
     let held = Held { review: Loop::new(question.clone(), settings.max_rounds as usize), question, expert };
     call.write(move |tx, caller| {
-        let run = Run::open(tx, caller, &ending::opening(caller, TOOL, &held.asked()?))?;
+        let run = Run::open(tx, caller, &held.asked().opening(caller, TOOL))?;
         held.save(tx, caller, &settings, &run)
     })
     .await
@@ -155,7 +157,7 @@ async fn dispatch(call: &Call, id: String, cwd: Option<&str>) -> Result<Reply> {
         review.hear(hearing.opinions).map(|()| Some(hearing.entry))
     };
     let (reply, review) = advance(call, id, hear).await?;
-    Ok(with_remarks(reply.with("opinions", json!(review.round().opinions)), call, &panel))
+    Ok(panel.remark_on(reply.with("opinions", json!(review.round().opinions)), call))
 }
 
 /// Applies `change` to the loop, and logs the entry that it gives.
@@ -181,14 +183,13 @@ impl Held {
             let remedy = "`session-list` shows the loops in progress, and `init` starts one.";
             Error::new("session_not_found", format!("no loop in progress is called {}", quoted(id)), remedy)
         };
-        let run = Run::find(db, caller, id)
-            .map_err(|error| if error.code.ends_with("_not_found") { gone() } else { error })?;
-        let held = sessions::held(db, &run)?.ok_or_else(gone)?;
+        let run = Run::lookup(db, caller, id)?.ok_or_else(gone)?;
+        let held = keeping::held(db, &run)?.ok_or_else(gone)?;
         Ok((run, held))
     }
 
-    fn asked(&self) -> Result<Question> {
-        Ok(serde_json::from_value(json!({"prompt": self.question, "expert": self.expert}))?)
+    fn asked(&self) -> Question {
+        Question { prompt: self.question.clone(), expert: self.expert, ..Question::default() }
     }
 
     /// Holds the loop for its next step, or ends its run.
@@ -203,15 +204,15 @@ impl Held {
             Status::AwaitRevision => "Not converged. Call submit_revision with revisedPlan and diffSummary.",
             Status::Converged | Status::Unresolved => {
                 let result = merged(json!({"status": review.status(), "loopSessionId": run.id}), report::of(review));
-                let last: Value = json!({
+                let last = json!({
                     "opinions": ending::stored(&review.round().opinions, &[]), "blindVerdict": review.round().blind_verdict,
                     "arbiter": {"mode": "host", "provider": null},
                 });
-                let record = merged(self.asked()?.record("consensus"), last);
+                let record = merged(self.asked().record("consensus"), last);
                 return Ending { closed: ending::closed_loop(review), result, record }.close(tx, caller, settings, run);
             }
         };
-        sessions::hold(tx, run, &self.question, self)?;
+        keeping::hold(tx, run, &self.question, self)?;
         let reply =
             json!({"sessionId": run.id, "status": review.status(), "round": review.rounds().len(), "note": note});
         let reply = Reply::object(reply)?.with("receipt_id", &*run.id);

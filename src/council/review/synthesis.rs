@@ -3,13 +3,15 @@
 use futures_util::future::{OptionFuture, join};
 use serde_json::json;
 
-use super::ending::{self, Ending};
+use super::ending::Ending;
 use super::peers::ask_whole;
-use crate::council::asking::Question;
-use crate::council::member::{Asking, Member, Said};
+use crate::council::member::{Asking, Member};
+use crate::council::question::Question;
+use crate::council::run;
+use crate::council::said::Said;
 use crate::council::settings::Settings;
 use crate::llm::Request;
-use crate::record::council::{Closed, Round};
+use crate::record::council::Round;
 use crate::text::excerpt;
 
 const TASK: &str = include_str!("../../../assets/prompts/review-synthesis.md");
@@ -23,7 +25,7 @@ pub async fn run(
     question: &Question,
     settings: &mut Settings,
 ) -> (Ending, Vec<Round>) {
-    let request = Request::new(question.instructions()).say(&question.prompt);
+    let request = question.request();
     let blind = arbiter.filter(|_| settings.blind_vote).map(|arbiter| ask_whole(asking, arbiter, request.clone()));
     let answers = asking.each(advisers, |member| ask_whole(asking, member, request.clone()));
     let (view, answers) = join(OptionFuture::from(blind), answers).await;
@@ -33,8 +35,7 @@ pub async fn run(
 
     let opinions: Vec<_> = answers.iter().map(Said::result).collect();
     let mut result = json!({"opinions": opinions, "blindVerdict": view, "rounds": 1});
-    let logged = answers.iter().map(|said| said.logged(None)).collect();
-    let mut round = Round { round: 1, phase: "answer".into(), answers: logged, ..Round::default() };
+    let mut round = run::answered(&answers);
     let texts: Vec<&str> = answers.iter().filter_map(|said| said.text.as_deref().ok()).collect();
     if texts.is_empty() {
         let cause = |said: &Said| Some(format!("{}: {}", said.provider, said.text.as_ref().err()?.message));
@@ -45,7 +46,8 @@ pub async fn run(
         if let Some(view) = &view {
             request = request.say("Your own answer, from before you saw theirs:").data("view", view);
         }
-        let share = (arbiter.room().saturating_sub(request.size()) / texts.len()).saturating_sub(FRAME).max(FRAME);
+        let room = arbiter.clone().without_fallback().room().saturating_sub(request.size());
+        let share = (room / texts.len()).saturating_sub(FRAME).max(FRAME);
         for (number, text) in (1..).zip(texts) {
             if text.len() > share {
                 settings.warnings.push(format!("the arbiter had room for only {share} bytes of answer {number}"));
@@ -59,6 +61,5 @@ pub async fn run(
             Err(trouble) => (result["error"], result["detail"]) = ("arbiter-failed".into(), trouble.message.into()),
         }
     }
-    let closed = Closed { status: "closed".into(), ..ending::closed(None) };
-    (Ending { closed, result, record: json!({}) }, vec![round])
+    (Ending { closed: run::closing("closed"), result, record: json!({}) }, vec![round])
 }

@@ -3,9 +3,10 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::machine::{Confidence, Decision, Disposal, Loop, Opinion, Status};
+use super::machine::{Confidence, Loop, Status};
 use super::reading::Form;
 use super::report;
+use super::round::{Decision, Disposal, Opinion};
 use crate::record::verdict::{Verdict, gate};
 
 const APPROVAL: &str = "VERDICT: APPROVE";

@@ -10,10 +10,12 @@ use serde_json::{Value, json};
 use super::advice::{self, Agreement, Sample, Stats};
 use crate::access;
 use crate::call::{Call, Caller, Reply};
+use crate::council::journal;
 use crate::council::panel::{Panel, Purpose};
 use crate::council::settings::Settings;
 use crate::error::{Error, Result};
 use crate::record::council::{CLOSED, Closed, ROUND, Round};
+use crate::record::verdict::Verdict;
 use crate::store::{Json, Sql, SubjectId};
 use crate::text::quoted;
 use crate::time::Timestamp;
@@ -22,7 +24,6 @@ const MAX_RUNS: usize = 500;
 /// About one line of the log that Deliberation's `limitBytes` measured.
 const BYTES_PER_CALL: usize = 200;
 const DAY_MS: i64 = 86_400_000;
-const VERDICTS: [&str; 3] = ["APPROVE", "REQUEST_CHANGES", "REJECT"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -75,7 +76,7 @@ pub async fn report(call: Call, scope: Scope) -> Result<Reply> {
         catalog.document["models"].get(id).map(|_| id.to_owned())
     };
     let meta = json!({
-        "logPath": super::log_path(&call.app).filter(|_| call.caller.is_operator()).map(|path| path.display().to_string()),
+        "logPath": journal::log_path(&call.app).filter(|_| call.caller.is_operator()).map(|path| path.display().to_string()),
         "debugEnabled": settings.debug, "sessionsPersist": settings.persist, "sessionsDir": null,
         "eventsParsed": calls.len(), "sessionsRead": runs_read,
         "agreementVotes": agreement.iter().map(|row| row.votes).sum::<usize>(), "insufficientData": stats.is_empty(),
@@ -91,9 +92,8 @@ pub async fn report(call: Call, scope: Scope) -> Result<Reply> {
 }
 
 fn is_configured(panel: &Panel, provider: &str) -> bool {
-    let absent = panel.absent.iter().any(|absent| absent.provider == provider || absent.alias == provider);
     // `ask-openrouter` has no seat on any panel.
-    absent || panel.named(provider).is_some() || provider == "openrouter"
+    panel.absence(provider).is_some() || panel.named(provider).is_some() || provider == "openrouter"
 }
 
 /// The names that have stood for more than one model.
@@ -126,18 +126,20 @@ fn runs(db: &Connection, caller: &Caller, from: Option<i64>) -> Result<Vec<Subje
 
 /// Each member's verdict in a run's last round, against that run's final one. Lowest first.
 fn agreement(db: &Connection, runs: &[SubjectId]) -> Result<Vec<Agreement>> {
-    let last = "SELECT payload FROM entries WHERE subject = ? AND header ->> 'kind' = ? AND payload NOT NULL ORDER BY seq DESC";
+    let latest = "SELECT payload FROM entries WHERE subject = ? AND header ->> 'kind' = ? AND payload NOT NULL
+                  ORDER BY seq DESC LIMIT 2";
     let mut verdicts = BTreeMap::<(String, String), Vec<Option<bool>>>::new();
     for run in runs {
-        let (round, closed) =
-            (db.lookup::<Json<Round>>(last, (run, ROUND))?, db.lookup::<Json<Closed>>(last, (run, CLOSED))?);
-        let (Some(Json(round)), Some(Json(closed))) = (round, closed) else { continue };
-        let mut finals = closed.outcome.into_iter().chain(round.arbiter.and_then(|arbiter| arbiter.verdict));
-        let Some(outcome) = finals.find(|verdict| round.phase == "review" && VERDICTS.contains(&verdict.as_str()))
-        else {
+        let Some(Json(closed)) = db.lookup::<Json<Closed>>(latest, (run, CLOSED))? else { continue };
+        // A loop's ruling is an entry of its own, after the reviews that it rules on.
+        let mut rounds: Vec<Round> = db.all(latest, (run, ROUND), |row| row.get(0).map(|Json(round)| round))?;
+        let ruling = rounds.first_mut().and_then(|last| last.arbiter.take()?.verdict);
+        // An approval that the peers did not share is no verdict of the run.
+        let outcome = closed.outcome.or(ruling.filter(|verdict| verdict != Verdict::Approve.name()));
+        let Some((reviews, outcome)) = rounds.into_iter().find(|round| round.phase == "review").zip(outcome) else {
             continue;
         };
-        for answer in round.answers {
+        for answer in reviews.answers {
             verdicts.entry((answer.provider, answer.model)).or_default().push(answer.verdict.map(|own| own == outcome));
         }
     }
@@ -168,10 +170,17 @@ mod tests {
             )
         };
         let closed = |outcome: Option<&str>| (CLOSED, json!({"status": "decided", "outcome": outcome}));
+        let ruling = |verdict: Option<&str>| {
+            let arbiter = json!({"provider": "host", "model": "host", "verdict": verdict});
+            (ROUND, json!({"round": 1, "phase": "adjudication", "answers": [], "arbiter": arbiter}))
+        };
         let (yes, no) = (Some("APPROVE"), Some("REJECT"));
         let runs = [
-            vec![review([no, no]), review([yes, None]), closed(yes)],
+            vec![review([no, no]), ruling(no), review([yes, None]), ruling(yes), closed(yes)],
             vec![review([no, yes]), closed(no)],
+            vec![review([no, yes]), ruling(no), closed(None)],
+            vec![review([no, yes]), ruling(yes), closed(None)],
+            vec![review([no, no]), ruling(no), review([None, None]), closed(None)],
             vec![review([yes, yes]), closed(None)],
         ];
         for (subject, entries) in (1..).zip(runs) {
@@ -183,6 +192,6 @@ mod tests {
         let runs = db.all("SELECT DISTINCT subject FROM entries", [], |row| row.get(0)).unwrap();
         let rows = agreement(&db, &runs).unwrap();
         let counts: Vec<_> = rows.iter().map(|row| (&*row.provider, row.votes, row.agreed, row.abstained)).collect();
-        assert_eq!(counts, [("b", 1, 0, 1), ("a", 2, 2, 0)]);
+        assert_eq!(counts, [("b", 2, 0, 1), ("a", 3, 3, 0)]);
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Usage, cut, failed, items, joined, refused, system, tokens};
+use super::{Usage, cut, failed, joined, refused, system, tokens};
+use crate::json::items;
 use crate::llm::{Failure, Model, Request, schema};
 
 pub const VERSION: &str = "2026-10-21";

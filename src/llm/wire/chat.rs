@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::{Usage, cut, error_within, failed, items, joined, refused, system, tokens};
+use super::{Usage, cut, error_within, failed, joined, refused, system, tokens};
+use crate::json::items;
 use crate::llm::{Failure, Model, Provider, Request, schema};
 
 pub fn post(model: &Model, request: &Request) -> (String, Value) {

@@ -5,7 +5,6 @@ mod chat;
 mod gemini;
 mod responses;
 
-use serde::Serialize;
 use serde_json::Value;
 
 use super::{Failure, Fault, Model, Provider, Request};
@@ -17,12 +16,18 @@ pub struct Post {
     pub body: Value,
 }
 
-#[derive(Debug, Clone, Copy, Default, Serialize)]
+#[derive(Debug, Clone, Copy, Default)]
 pub struct Usage {
     pub input_tokens: u64,
     /// Thinking included.
     pub output_tokens: u64,
     pub dollars: Option<f64>,
+}
+
+impl Usage {
+    pub fn tokens(self) -> u64 {
+        self.input_tokens + self.output_tokens
+    }
 }
 
 pub fn post(model: &Model, request: &Request) -> Post {
@@ -112,10 +117,6 @@ fn drop_nulls(body: &mut Value) {
         }
         !value.is_null() && value.as_object().is_none_or(|inner| !inner.is_empty())
     });
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn joined<'a>(parts: impl Iterator<Item = &'a Value>) -> String {

@@ -3,88 +3,36 @@
 //! An objection is read generously and an approval strictly: a lost approval costs a round, and a
 //! false one merges a fault.
 
+mod issues;
+mod statements;
+
 use std::sync::LazyLock;
 
 use regex::Regex;
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use crate::llm::reading::{self, without_thoughts};
-use crate::record::Digest;
+pub use issues::Category;
+use issues::{issue, issues};
+use statements::{BARE, LABELLED, Manner, Statement, pattern, statements, verdict_of};
+
+use crate::llm::reading::without_thoughts;
+use crate::llm::unused_mark;
 use crate::record::verdict::Verdict;
-use crate::text::{excerpt, one_line};
-
-const TOKEN: &str = r"(approved?|rejected|reject|request(?:ed)?[\\_ -]*changes|changes[_ -]requested)(?:\b|_+\b)";
-const MAX_DESCRIPTION: usize = 2000;
-
-fn pattern(source: &str) -> Regex {
-    Regex::new(&format!("(?i){}", source.replace("TOKEN", TOKEN))).expect("it is valid")
-}
 
 static THOUGHTS: LazyLock<Regex> =
     LazyLock::new(|| pattern(r"(?s)<think(?:ing)?>.*?</think(?:ing)?>|(?m:^)\s*<think(?:ing)?>.*"));
 /// Where a line can start or end once thinking is taken out.
 static LINE_OR_THOUGHT: LazyLock<Regex> = LazyLock::new(|| pattern(r"\n|</?think(?:ing)?>"));
-static LABELLED: LazyLock<Regex> = LazyLock::new(|| pattern(r"verdict(?:-([0-9a-f]{8}))?([\W_]*)TOKEN"));
-static HEADING: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\W_]*(?:final )?verdict(?:-([0-9a-f]{8}))?[\W_]*$"));
-static BARE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\W_]*TOKEN[^\w?]*$"));
-static ALTERNATIVE: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[\W_]*(?:or\b[\W_]*)?(?:verdict[\W_]*)?TOKEN"));
-static RESERVATION: LazyLock<Regex> = LazyLock::new(|| {
-    pattern(concat!(
-        r"\b(?:if|only|unless|until|once|when|after|provided|providing|assuming|pending|subject to|[as][so] long as|but|",
-        r"except|however|condition\w*|before|first|must|needs?|requires?|though|although|contingent|not|never|cannot|would|could|false|denied|withheld)\b|n['’]t\b|\?|",
-        r"^[\W_]*(?:no[\W_]*$|with\b)|\breject|\brequest[_ -]*changes"
-    ))
-});
 /// The start of a line, or a field of JSON, that takes back the approval before it.
 static CONDITION: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"^[\W_]*(?:only|if|unless|once|provid\w+|assuming|subject to|[as][so] long as|(?:on )?condition|but|do not merge)\b|"conditions?"\s*:\s*\[?\s*"\w"#,
     )
 });
-static ANY_TOKEN: LazyLock<Regex> = LazyLock::new(|| pattern("TOKEN"));
-static NAMED_CATEGORY: LazyLock<Regex> = LazyLock::new(|| pattern(r"^[*_]*([a-z]+)[*_]*:[*_ ]*(.*)"));
-static BULLET: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(?:[-+•*]\s*|\d+[.)]\s*|\[)"));
-static TAG: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:^|[^\w\]]|_)(\[([a-z][a-z_ -]+)\])"));
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "lowercase")]
-pub enum Category {
-    Security,
-    Correctness,
-    Scope,
-    Ambiguity,
-    Performance,
-    Ops,
-}
-
-impl Category {
-    pub fn named(word: &str) -> Option<Self> {
-        serde_json::from_value(word.trim().to_lowercase().into()).ok()
-    }
-}
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Review {
     pub verdict: Option<Verdict>,
     pub issues: Vec<(Category, String)>,
-}
-
-/// The ways to give a verdict, the most deliberate first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Manner {
-    OwnLine,
-    InPassing,
-    UnderHeading,
-    Bare,
-}
-
-#[derive(Clone, Copy)]
-struct Statement<'a> {
-    manner: Manner,
-    verdict: Verdict,
-    mark: Option<&'a str>,
-    line: usize,
 }
 
 /// How a verdict on some material must be written.
@@ -102,13 +50,8 @@ impl Form {
         let approves = |token: &str| verdict_of(token) == Verdict::Approve;
         let planted = LABELLED.captures_iter(material).any(|found| approves(&found[3]))
             || LINE_OR_THOUGHT.split(material).any(|line| BARE.captures(line).is_some_and(|found| approves(&found[1])));
-        let first = Digest::of(&[material.as_bytes()]);
-        let hashes = std::iter::successors(planted.then_some(first), |last| Some(Digest::of(&[&last.0])));
         let quotable_tags = ["</think>", "</thinking>"].into_iter().filter(|tag| material.contains(tag)).collect();
-        Self {
-            quotable_tags,
-            mark: hashes.map(|hash| hex::encode(&hash.0[4..8])).find(|mark| !material.contains(mark)),
-        }
+        Self { mark: planted.then(|| unused_mark(material)), quotable_tags }
     }
 
     /// What a verdict's line starts with.
@@ -156,14 +99,6 @@ impl Form {
     }
 }
 
-fn verdict_of(token: &str) -> Verdict {
-    match token.to_lowercase() {
-        token if token.starts_with("approve") => Verdict::Approve,
-        token if token.starts_with("reject") => Verdict::Reject,
-        _ => Verdict::RequestChanges,
-    }
-}
-
 fn fence(line: &str) -> Option<&str> {
     let mark = line.chars().next().filter(|mark| ['`', '~'].contains(mark))?;
     let rest = line.trim_start_matches(mark);
@@ -184,111 +119,6 @@ fn outside_fences<'a>(lines: &[&'a str]) -> Vec<&'a str> {
         }
     }
     kept
-}
-
-fn statements<'a>(lines: &[&'a str]) -> Vec<Statement<'a>> {
-    let mut said = Vec::new();
-    for (at, line) in lines.iter().enumerate() {
-        said.extend(labelled(line, at));
-        let Some(verdict) = BARE.captures(line).map(|found| verdict_of(&found[1])) else { continue };
-        let listed = |other: Option<&&str>| other.is_some_and(|other| BARE.is_match(other));
-        match at.checked_sub(1).and_then(|before| HEADING.captures(lines[before])) {
-            // The start of a list of the choices.
-            _ if verdict == Verdict::Approve && listed(lines.get(at + 1)) => {}
-            Some(heading) => {
-                said.push(Statement {
-                    manner: Manner::UnderHeading,
-                    verdict,
-                    mark: heading.get(1).map(|it| it.as_str()),
-                    line: at,
-                });
-            }
-            None if at == 0 || at + 1 == lines.len() => {
-                said.push(Statement { manner: Manner::Bare, verdict, mark: None, line: at })
-            }
-            None => {}
-        }
-    }
-    said
-}
-
-fn labelled(line: &str, at: usize) -> Option<Statement<'_>> {
-    let mut found = LABELLED.captures_iter(line);
-    let first = found.next()?;
-    let whole = first.get(0)?;
-    let (before, after, verdict) = (&line[..whole.start()], &line[whole.end()..], verdict_of(&first[3]));
-    let names = |wanted| ANY_TOKEN.captures_iter(line).any(|token| verdict_of(&token[1]) == wanted);
-    let may_be_echo = verdict == Verdict::Approve
-        || [Verdict::Approve, Verdict::RequestChanges, Verdict::Reject].into_iter().all(names);
-    if may_be_echo && ALTERNATIVE.captures(after).is_some_and(|other| verdict_of(&other[1]) != verdict) {
-        return None;
-    }
-    let mark = first.get(1).map(|mark| mark.as_str());
-    if let Some(objection) = found.map(|it| verdict_of(&it[3])).find(|it| verdict == Verdict::Approve && *it != verdict)
-    {
-        return Some(Statement { manner: Manner::OwnLine, verdict: objection, mark, line: at });
-    }
-    // In JSON the verdict ends with its string, and other fields are no part of its sentence.
-    let in_json = before.ends_with('"') && after.starts_with('"');
-    let sentence_before = before.rsplit(['.', '!']).next().unwrap_or_default();
-    let reserved = [sentence_before, &first[2], after].iter().any(|words| RESERVATION.is_match(words));
-    if verdict == Verdict::Approve && reserved && !in_json {
-        return None;
-    }
-    let own_line = !before.contains(char::is_alphanumeric) && first[2].contains([':', '=']);
-    Some(Statement { manner: if own_line { Manner::OwnLine } else { Manner::InPassing }, verdict, mark, line: at })
-}
-
-fn issues(lines: &[&str]) -> Vec<(Category, String)> {
-    let in_json = reading::json::<serde_json::Map<_, _>>(&lines.join("\n")).unwrap_or_default();
-    let listed = in_json.iter().filter(|(name, _)| name.to_lowercase().contains("issue"));
-    let listed: Vec<String> = listed.flat_map(|(_, list)| list.as_array()).flatten().map(as_item).collect();
-    let lines: Vec<&str> = if listed.is_empty() { lines.to_vec() } else { listed.iter().map(String::as_str).collect() };
-    let mut issues = Vec::new();
-    for (at, line) in lines.iter().enumerate() {
-        let Some((category, description)) = issue(line) else { continue };
-        let plain = |next: &&str| !BULLET.is_match(next) && !next.starts_with('#') && !LABELLED.is_match(next);
-        let next = lines.get(at + 1).copied().filter(plain);
-        let description = one_line(if description.is_empty() { next.unwrap_or_default() } else { &description });
-        let placeholder = ["", "none", "n/a"].contains(&description.to_lowercase().trim_end_matches('.'));
-        let issue = (category, excerpt(&description, MAX_DESCRIPTION));
-        if !placeholder && !issues.contains(&issue) {
-            issues.push(issue);
-        }
-    }
-    issues
-}
-
-/// An issue from a JSON list, as the line that was asked for.
-fn as_item(listed: &serde_json::Value) -> String {
-    let words = listed.as_str().or(listed["description"].as_str()).map_or_else(|| listed.to_string(), str::to_owned);
-    let plain = format!("- {words}");
-    if issue(&plain).is_some() {
-        plain
-    } else {
-        format!("- [{}] {words}", listed["category"].as_str().unwrap_or("ambiguity"))
-    }
-}
-
-fn issue(line: &str) -> Option<(Category, String)> {
-    let line = line.strip_prefix('`').map_or(line, |rest| rest.trim_end_matches('`')).trim_start_matches(['#', ' ']);
-    let start = BULLET.find(line)?.as_str().trim_end_matches('[').len();
-    let named = NAMED_CATEGORY.captures(&line[start..]);
-    if let Some(issue) = named.and_then(|found| Some((Category::named(&found[1])?, found[2].trim().to_owned()))) {
-        return Some(issue);
-    }
-    let tags = TAG.captures_iter(line).filter_map(|found| Some((found.get(1)?.range(), found.get(2)?.as_str())));
-    let tags: Vec<_> = tags.filter(|(tag, _)| !line[tag.end..].starts_with('(')).collect();
-    let known = tags.iter().find_map(|(tag, word)| Some((tag, Category::named(word)?)));
-    // Any other word is a category only where one would stand, unlike an index or an aside.
-    let unknown = tags.first().filter(|(tag, word)| {
-        let ours = ["files", "category"].contains(&word.to_lowercase().as_str());
-        !line[start..tag.start].contains(char::is_alphanumeric) && !ours && !BARE.is_match(word)
-    });
-    let (tag, category) = known.or(unknown.map(|(tag, _)| (tag, Category::Ambiguity)))?;
-    let after = line[tag.end..].trim_start_matches(['*', '_']).trim_start_matches([' ', ':', '-', '–', '—']);
-    let before = Some(line[start..tag.start].trim()).filter(|words| words.contains(char::is_alphanumeric));
-    Some((category, format!("{} {after}", before.unwrap_or_default()).trim().to_owned()))
 }
 
 #[cfg(test)]

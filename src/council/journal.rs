@@ -1,0 +1,77 @@
+//! What the council's calls took, without their texts: a table for the usage report, and the debug log.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::said::Said;
+use super::settings::Settings;
+use crate::app::App;
+use crate::call::Call;
+use crate::json::merged;
+use crate::store::Sql;
+use crate::time::Timestamp;
+
+const MAX_CALLS: i64 = 50_000;
+const MAX_LOG_BYTES: u64 = 32 << 20;
+
+/// Notes one call to one member. A failure to do so is only logged.
+pub async fn note(call: &Call, tool: &str, said: &Said) {
+    let result = said.result();
+    let mut fields = json!({"tool": tool});
+    for name in ["provider", "model", "reasoningEffort", "ms", "isError", "errorKind", "usage"] {
+        if let Some(value) = result.get(name) {
+            fields[name] = value.clone();
+        }
+    }
+    debug(call, "provider_result", fields);
+
+    let (tool, provider, model, effort) =
+        (tool.to_owned(), said.provider.clone(), said.model.clone(), said.effort.clone());
+    let (ms, error_kind) = (said.ms(), said.error_kind());
+    // A provider can claim any count.
+    let tokens = said.usage.and_then(|usage| u32::try_from(usage.tokens()).ok());
+    let written = call.write(move |tx, caller| {
+        let row = (tx.now(), caller.paying_key(), tool, provider, model, effort, ms, error_kind, tokens);
+        tx.run("INSERT INTO council_calls VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)?;
+        tx.run("DELETE FROM council_calls WHERE id <= ?", [tx.last_insert_rowid() - MAX_CALLS])
+    });
+    if let Err(error) = written.await {
+        tracing::warn!("a call is missing from the usage report: {}", error.message);
+    }
+}
+
+/// Adds a line such as `dispatch_start` or `round` to the debug log, if that is on.
+pub fn debug(call: &Call, event: &str, fields: Value) {
+    let Some(path) = log_path(&call.app) else { return };
+    let line = merged(json!({"event": event, "at": Timestamp::now().0}), fields);
+    if let Err(error) = append(&path, &format!("{line}\n")) {
+        tracing::warn!("cannot write the debug log {}: {error}", path.display());
+    }
+}
+
+/// Nothing while the log is off.
+pub fn log_path(app: &App) -> Option<PathBuf> {
+    let settings = Some(Settings::of(app)).filter(|settings| settings.debug)?;
+    let usual = || {
+        let folders = directories::BaseDirs::new()?;
+        // Deliberation uses `~/.cache` on macOS too.
+        let macos = cfg!(target_os = "macos").then(|| folders.home_dir().join(".cache"));
+        Some(macos.unwrap_or_else(|| folders.cache_dir().to_owned()).join("deliberation/debug.jsonl"))
+    };
+    settings.debug_path.or_else(|| app.config.variable("DELIBERATION_DEBUG_LOG").map(Into::into)).or_else(usual)
+}
+
+/// One write for each line, so that processes do not mix theirs.
+fn append(path: &Path, line: &str) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    if path.symlink_metadata().is_ok_and(|log| log.len() > MAX_LOG_BYTES) {
+        fs::rename(path, path.with_added_extension("1"))?;
+    }
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true).append(true).open(path)?.write_all(line.as_bytes())
+}
