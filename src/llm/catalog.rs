@@ -26,7 +26,7 @@ pub struct Catalog {
     pub models: Vec<Model>,
     /// Why the file as it stands is not in use.
     pub rejection: Option<String>,
-    /// Records that were dropped, and why.
+    /// Records and fields that are not in use, and why.
     pub notes: Vec<String>,
 }
 
@@ -35,6 +35,9 @@ impl Catalog {
         let (mut models, mut notes) = (Vec::<Model>::new(), Vec::new());
         let records = || document["models"].as_object().into_iter().flatten();
         for (id, record) in records() {
+            notes.extend(spelling::slips(record).map(|(written, meant)| {
+                format!("model {}: {} is ignored; did you mean `{meant}`?", quoted(id), quoted(written))
+            }));
             match records::from_record(config, &document["providers"], id, record) {
                 Ok(_) if !is_id(id) || id == NO_MODEL => notes.push(format!(
                     "model {} is dropped: an id is made of a-z, 0-9 and -, and is not `none`",

@@ -1,7 +1,5 @@
 //! What is remembered of model calls: answers for a day, what each decision cost, and keys' daily caps.
 
-use std::time::Duration;
-
 use rusqlite::Connection;
 use serde::Serialize;
 
@@ -9,26 +7,20 @@ use super::wire::Usage;
 use crate::error::Result;
 use crate::record::Digest;
 use crate::store::{Sql, SubjectId, Tx};
-use crate::time::Timestamp;
-
-const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+use crate::time::{DAY, Timestamp};
 
 pub(super) fn recall(db: &Connection, request: Digest) -> Result<Option<String>> {
     let sql = "SELECT answer FROM model_cache WHERE request = ? AND created_at > ?";
-    db.lookup(sql, (request, day_before(Timestamp::now())))
+    db.lookup(sql, (request, Timestamp::now() - DAY))
 }
 
 pub(super) fn remember(tx: &Tx, request: Digest, subject: Option<SubjectId>, answer: &str) -> Result<()> {
-    tx.run("DELETE FROM model_cache WHERE created_at <= ?", [day_before(tx.now())])?;
+    tx.run("DELETE FROM model_cache WHERE created_at <= ?", [tx.now() - DAY])?;
     tx.run("REPLACE INTO model_cache VALUES (?, ?, ?, ?)", (request, subject, answer, tx.now())).map(drop)
 }
 
 pub(super) fn is_purged(db: &Connection, subject: Option<SubjectId>) -> Result<bool> {
     db.exists("SELECT 1 FROM decisions WHERE subject = ? AND status = 'purged'", [subject])
-}
-
-fn day_before(now: Timestamp) -> Timestamp {
-    Timestamp(now.0 - (Timestamp(0) + DAY).0)
 }
 
 pub(super) fn record(tx: &Tx, subject: SubjectId, model: &str, usage: Usage) -> Result<()> {

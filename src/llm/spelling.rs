@@ -2,6 +2,19 @@
 
 use serde_json::Value;
 
+const FIELDS: [&str; 11] = [
+    "apiBase",
+    "apiKeyEnv",
+    "api",
+    "context",
+    "maxTokens",
+    "parallel",
+    "timeout",
+    "temperature",
+    "reasoningEffort",
+    "price",
+    "fallbackModel",
+];
 const NUMBERS: [&str; 18] = [
     "version",
     "maxFanout",
@@ -32,6 +45,16 @@ pub fn tidied(document: &Value) -> Value {
         _ => number(value).filter(|_| NUMBERS.contains(&name)).unwrap_or_else(|| tidied(value)),
     };
     fields.iter().map(|(name, value)| (name.clone(), tidy(name, value))).collect()
+}
+
+/// A record's fields that are a slip away from one of ours, each with that one. Any other field may be
+/// meant for another program that reads the file.
+pub fn slips(record: &Value) -> impl Iterator<Item = (&str, &str)> {
+    let written = record.as_object().into_iter().flat_map(|fields| fields.keys());
+    written.filter(|field| !FIELDS.contains(&field.as_str())).filter_map(|field| {
+        let is_near = |known: &&str| strsim::osa_distance(&field.to_lowercase(), &known.to_lowercase()) <= 1;
+        Some((field.as_str(), FIELDS.into_iter().find(is_near)?))
+    })
 }
 
 fn number(value: &Value) -> Option<Value> {

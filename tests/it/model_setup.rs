@@ -100,6 +100,28 @@ fn doctor_tries_each_model_and_a_bad_record_is_dropped_alone() {
 }
 
 #[test]
+fn a_mistyped_field_is_named_and_a_foreign_one_is_not() {
+    let (server, home) = (ready(), Home::new());
+    let with = |more| json!({"models": {"it": merged(local(&server, "m"), more)}});
+    home.configure(&with(json!({"colour": "red"})));
+    assert_eq!(doctor(&home, &[])["ok"], true);
+    home.configure(&with(json!({"contxt": 9000, "max_tokens": 100})));
+    let report = doctor(&home, &[]);
+    assert_check(&report, "configuration", false, "`contxt` is ignored; did you mean `context`?");
+    assert_check(&report, "configuration", false, "did you mean `maxTokens`?");
+    assert_check(&report, "model it", true, "answered");
+}
+
+#[test]
+fn a_url_may_name_the_whole_endpoint() {
+    let (server, home) = (ready(), Home::new());
+    let whole = json!({"apiBase": format!("{}/v1/chat/completions/", server.url)});
+    home.configure(&json!({"models": {"it": merged(local(&server, "m"), whole)}}));
+    assert_eq!(doctor(&home, &[])["ok"], true);
+    assert_eq!(server.requests()[0].path, "/v1/chat/completions");
+}
+
+#[test]
 fn values_are_read_as_people_type_them() {
     let (server, home) = (ready(), Home::new());
     let loose = json!({"provider": " Local ", "context": 8192.0, "timeout": "60000", "temperature": "0.5"});

@@ -1,6 +1,7 @@
 //! `analyze council_usage`: how fast, how reliable and how distinct each member has been.
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use rusqlite::Connection;
 use schemars::JsonSchema;
@@ -18,12 +19,11 @@ use crate::record::council::{CLOSED, Closed, ROUND, Round};
 use crate::record::verdict::Verdict;
 use crate::store::{Json, Sql, SubjectId};
 use crate::text::quoted;
-use crate::time::Timestamp;
+use crate::time::{DAY, Timestamp};
 
 const MAX_RUNS: usize = 500;
 /// About one line of the log that Deliberation's `limitBytes` measured.
 const BYTES_PER_CALL: usize = 200;
-const DAY_MS: i64 = 86_400_000;
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -36,13 +36,13 @@ pub struct Scope {
     configured_only: Option<bool>,
 }
 
-fn milliseconds(since: &str) -> Result<i64> {
+fn span(since: &str) -> Result<Duration> {
     let since = since.trim();
-    let units = [('s', 1000), ('m', 60_000), ('h', 3_600_000), ('d', DAY_MS)];
+    let units = [('s', 1), ('m', 60), ('h', 3600), ('d', DAY.as_secs())];
     let (count, unit) =
-        units.into_iter().find_map(|(letter, unit)| Some((since.strip_suffix(letter)?, unit))).unwrap_or((since, 1000));
-    let span = count.parse::<i64>().ok().and_then(|count| count.checked_mul(unit));
-    span.filter(|span| (1..=3653 * DAY_MS).contains(span)).ok_or_else(|| {
+        units.into_iter().find_map(|(letter, unit)| Some((since.strip_suffix(letter)?, unit))).unwrap_or((since, 1));
+    let span = count.parse::<u64>().ok().and_then(|count| count.checked_mul(unit)).map(Duration::from_secs);
+    span.filter(|span| !span.is_zero() && *span <= 3653 * DAY).ok_or_else(|| {
         let message = format!("since cannot be {}", quoted(since));
         Error::invalid("since", &message, "Send a whole number with s, m, h or d, up to ten years, such as 7d.")
             .known_as("invalid-since", json!({"detail": message}))
@@ -50,8 +50,8 @@ fn milliseconds(since: &str) -> Result<i64> {
 }
 
 pub async fn report(call: Call, scope: Scope) -> Result<Reply> {
-    let now = Timestamp::now().0;
-    let from = scope.since.as_deref().map(milliseconds).transpose()?.map(|span| now - span);
+    let now = Timestamp::now();
+    let from = scope.since.as_deref().map(span).transpose()?.map(|span| (now - span).0);
     let most_calls =
         scope.limit_bytes.filter(|bytes| *bytes > 0).map_or(usize::MAX, |bytes| bytes.div_ceil(BYTES_PER_CALL));
     let most_runs = scope.sessions.and_then(|runs| usize::try_from(runs).ok()).unwrap_or(MAX_RUNS).min(MAX_RUNS);
@@ -81,7 +81,7 @@ pub async fn report(call: Call, scope: Scope) -> Result<Reply> {
         "eventsParsed": calls.len(), "sessionsRead": runs_read,
         "agreementVotes": agreement.iter().map(|row| row.votes).sum::<usize>(), "insufficientData": stats.is_empty(),
         "excluded": excluded.iter().map(exclusion).collect::<Vec<_>>(),
-        "window": {"since": scope.since, "fromMs": from, "toMs": now, "coverageFromMs": calls.last().map(|call| call.at)},
+        "window": {"since": scope.since, "fromMs": from, "toMs": now.0, "coverageFromMs": calls.last().map(|call| call.at)},
         "truncated": truncated, "configError": catalog.rejection, "modelVariants": variants(&stats), "warnings": settings.warnings,
     });
     Reply::object(json!({

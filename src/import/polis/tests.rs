@@ -288,7 +288,7 @@ fn agreement_with_polis(name: &str) -> f64 {
         Ok(())
     };
     table.each_row(note).unwrap();
-adjusted_rand_index(&map_of(name), &theirs)
+    adjusted_rand_index(&map_of(name), &theirs)
 }
 
 #[test]

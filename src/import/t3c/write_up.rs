@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Report, SpotCheck, Stance};
+use crate::json::items;
 use crate::text::one_line;
 
 /// `deliberations` are what `store` gave, or the plans' summaries.
@@ -52,10 +53,6 @@ pub fn write_up(report: &Report, deliberations: &[Value], check: Option<&SpotChe
         }));
     }
     lines.join("\n") + "\n"
-}
-
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
 }
 
 fn shown(value: &Value) -> String {

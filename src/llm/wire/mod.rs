@@ -44,7 +44,8 @@ pub fn post(model: &Model, request: &Request) -> Post {
     }));
     headers.extend((model.provider == Provider::Anthropic).then(|| ("anthropic-version", anthropic::VERSION.into())));
     let mut url = model.url.clone();
-    url.set_path(&format!("{}{path}", model.url.path().trim_end_matches('/')));
+    // People often paste the whole endpoint.
+    url.set_path(&format!("{}{path}", model.url.path().trim_end_matches('/').trim_end_matches(&path)));
     Post { url: url.into(), headers, body }
 }
 
