@@ -26,7 +26,7 @@ pub struct Catalog {
     pub models: Vec<Model>,
     /// Why the file as it stands is not in use.
     pub rejection: Option<String>,
-    /// Records that were dropped, and why.
+    /// Records and fields that are not in use, and why.
     pub notes: Vec<String>,
 }
 
@@ -35,6 +35,9 @@ impl Catalog {
         let (mut models, mut notes) = (Vec::<Model>::new(), Vec::new());
         let records = || document["models"].as_object().into_iter().flatten();
         for (id, record) in records() {
+            notes.extend(spelling::slips(record).map(|(written, meant)| {
+                format!("model {}: {} is ignored; did you mean `{meant}`?", quoted(id), quoted(written))
+            }));
             match records::from_record(config, &document["providers"], id, record) {
                 Ok(_) if !is_id(id) || id == NO_MODEL => notes.push(format!(
                     "model {} is dropped: an id is made of a-z, 0-9 and -, and is not `none`",
@@ -72,6 +75,15 @@ impl Catalog {
     /// Everything that the operator should be told.
     pub fn warnings(&self) -> impl Iterator<Item = &String> {
         self.rejection.iter().chain(&self.notes)
+    }
+
+    /// Refuses while there is a file and no version of it could be read. It may name a local model or
+    /// turn a provider off, so no text should go to the usual ones in its place.
+    pub fn require_file_in_use(&self) -> Result<()> {
+        match (&self.rejection, &self.file) {
+            (Some(rejection), None) => Err(Error::new("bad_config", rejection, MEND_THE_FILE)),
+            _ => Ok(()),
+        }
     }
 
     /// The model for an analysis: the one that a caller names, else the operator's. `None` means
@@ -129,14 +141,13 @@ impl Catalog {
         if name.as_deref() != Some(NO_MODEL) && config.variable("GEMOT_LLM_URL").is_some() {
             return records::from_url_variable(config, name.as_deref().unwrap_or("default")).map(Some);
         }
-        let name = match (chosen, &self.rejection) {
-            (Some(name), _) if name == NO_MODEL => return Ok(None),
-            (Some(name), _) => name,
-            // The file may name a local model, so that no text should go to a hosted one in its place.
-            (None, Some(rejection)) if self.file.is_none() => {
-                return Err(Error::new("bad_config", rejection, MEND_THE_FILE));
+        let name = match chosen {
+            Some(name) if name == NO_MODEL => return Ok(None),
+            Some(name) => name,
+            None => {
+                self.require_file_in_use()?;
+                return Ok(self.named(config, DEFAULT_MODEL)?.filter(|model| model.unavailable.is_none()));
             }
-            (None, _) => return Ok(self.named(config, DEFAULT_MODEL)?.filter(|model| model.unavailable.is_none())),
         };
         self.named(config, &name)?.map(Some).ok_or_else(|| {
             Error::new(
