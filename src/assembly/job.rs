@@ -145,7 +145,7 @@ async fn compute(app: &Arc<App>, lease: Lease, report: watch::Sender<&'static st
     let (threshold, stages) = (deliberation.consensus_threshold(), report.clone());
     let (evidence, mut findings, earned) =
         tokio::task::spawn_blocking(move || assess(evidence, standings, threshold, &stages)).await??;
-if let Some(asker) = asker.as_ref().filter(|_| findings.model.is_some() && !findings.cruxes.is_empty()) {
+    if let Some(asker) = asker.as_ref().filter(|_| findings.model.is_some() && !findings.cruxes.is_empty()) {
         _ = report.send("synthesizing");
         compromise::add_draft(asker, &deliberation.question(), &mut findings).await;
     }

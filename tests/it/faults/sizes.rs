@@ -197,6 +197,44 @@ fn long_texts_of_a_deliberation_are_read_in_pages() {
 }
 
 #[test]
+fn many_long_positions_and_many_large_analyses_are_read_in_parts() {
+    let capped = Capped::start();
+    let room = Room::create(&capped.stdio, json!({}));
+    let long = text_of(50_000);
+    let position = json!({"agent_id": "a", "content": long, "reservation": long, "interests": long});
+    capped.fill(448, |_| room.arguments("participate submit_position", position.clone()));
+    capped.refuse(room.arguments("participate get_positions", json!({})), "the next 447 fit");
+    let table = capped.http.get(&format!("/export?deliberation_id={}", room.id)).send().unwrap();
+    assert_eq!(std::io::BufReader::new(table).lines().count(), 1 + 448);
+
+    let room = Room::create(&capped.stdio, json!({}));
+    room.fill_with_two_camps();
+    let large = json!({"notes": text_of(4_000_000)}).to_string();
+    for round in 1..=17 {
+        room.analyze();
+        room.call("analyze update_result", json!({"round": round, "result_json": large}));
+    }
+    capped.refuse(room.arguments("analyze get_result", json!({"round": -1})), "one `round` at a time");
+}
+
+#[test]
+fn a_page_of_deliberations_ends_early_when_their_resolutions_are_large() {
+    let capped = Capped::start();
+    for _ in 0..2 {
+        let room = Room::create(&capped.stdio, json!({}));
+        room.fill_with_two_camps();
+        room.call("deliberation close", json!({}));
+    }
+    // Padding stands in for the breakdown of thousands of positions.
+    let pad = "UPDATE resolutions SET resolution = json_set(resolution, '$.padding', hex(zeroblob(4200000)))";
+    assert_eq!(capped.home.database().execute(pad, []).unwrap(), 2);
+    for (offset, next) in [(0, json!(1)), (1, Value::Null)] {
+        let page = capped.stdio.call("deliberation", json!({"action": "list", "offset": offset}));
+        assert_eq!((items(&page["items"]).len(), &page["next_offset"]), (1, &next));
+    }
+}
+
+#[test]
 fn a_receipt_in_parts_is_the_same_text_as_a_whole_one() {
     let capped = Capped::start();
     capped.stdio.call("propose", terms(json!({"sealed": true})));
