@@ -209,7 +209,7 @@ fn many_long_positions_and_many_large_analyses_are_read_in_parts() {
 
     let room = Room::create(&capped.stdio, json!({}));
     room.fill_with_two_camps();
-    let large = json!({"notes": text_of(4_000_000)}).to_string();
+    let large = json!({"padding": text_of(4_000_000)}).to_string();
     for round in 1..=17 {
         room.analyze();
         room.call("analyze update_result", json!({"round": round, "result_json": large}));
