@@ -16,34 +16,35 @@ pub struct Error {
     pub message: String,
     /// The caller's next step.
     pub remediation: String,
-    /// The text block, where clients of a replaced system expect a form of their own.
     #[serde(skip)]
-    pub as_text: Option<Box<serde_json::Value>>,
-    /// A JSON-RPC code and its data, where MCP must answer with a protocol error.
-    #[serde(skip)]
-    pub as_rpc: Option<Box<(i32, serde_json::Value)>>,
+    pub form: Option<Box<Form>>,
+}
+
+/// How MCP shows an error whose clients expect a form of their own.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Form {
+    /// As the result's text block.
+    Text(serde_json::Value),
+    /// As the whole result.
+    Result(serde_json::Value),
+    /// As a JSON-RPC error with this code and data.
+    Rpc(i32, serde_json::Value),
 }
 
 impl Error {
     pub fn new(code: impl Into<Cow<'static, str>>, message: impl Into<String>, remediation: impl Into<String>) -> Self {
-        Self {
-            code: code.into(),
-            message: message.into(),
-            remediation: remediation.into(),
-            as_text: None,
-            as_rpc: None,
-        }
+        Self { code: code.into(), message: message.into(), remediation: remediation.into(), form: None }
     }
 
-    pub fn in_protocol(self, code: i32, data: serde_json::Value) -> Self {
-        Self { as_rpc: Some(Box::new((code, data))), ..self }
+    pub fn shown_as(self, form: Form) -> Self {
+        Self { form: Some(form.into()), ..self }
     }
 
     /// For Deliberation's clients, the text block is `{error: word, detail}` and the fields of `more`.
     pub fn known_as(self, word: &str, mut more: serde_json::Value) -> Self {
         more["error"] = word.into();
         more["detail"] = self.to_string().into();
-        Self { as_text: Some(more.into()), ..self }
+        self.shown_as(Form::Text(more))
     }
 
     /// A bad value for `argument`, under the code `invalid_<argument>`.

@@ -3,6 +3,7 @@
 
 // Edge: transports, which hold no rule.
 mod api;
+mod auth;
 pub mod cli;
 mod http;
 mod mcp;

@@ -42,7 +42,6 @@ pub fn tool() -> Tool {
 
 /// The result arrives inside a string, where the limits on a request did not see it.
 fn update_result(tx: &Tx, caller: &Caller, args: edit::UpdateResult) -> Result<Reply> {
-    let result = args.result()?;
-    limits::check_value(&result, limits::MAX_REQUEST_BYTES, "result_json")?;
-    edit::update_result(tx, caller, &args, result)
+    limits::check_text(args.result_json.as_bytes())?;
+    edit::update_result(tx, caller, &args, args.result()?)
 }

@@ -2,9 +2,12 @@
 //! taken: a number in a string, `5.0` for 5, `null` for absent, a choice in any letter case.
 //! Everything else is an error that names the argument; nothing becomes a quiet default.
 
+use std::cell::RefCell;
+use std::fmt::{self, Display};
+
 use serde_json::{Map, Value};
 
-use super::limits;
+use super::limits::{self, ValueCount};
 use super::shape::{Field, Shape};
 use crate::call::MAX_TEXT;
 use crate::error::{Error, Result};
@@ -14,17 +17,37 @@ use crate::text::{nearest, prefix, quoted};
 const MAX_WHOLE: f64 = (1_u64 << 53) as f64;
 const MAX_VALUE_BYTES: usize = 256 << 10;
 
-/// Where a value sits in a call, for errors.
+/// Such as `votes[2].value`.
+#[derive(Clone, Copy)]
+enum Path<'a> {
+    Top,
+    Field(&'a Path<'a>, &'a str),
+    Item(&'a Path<'a>, usize),
+}
+
+impl Display for Path<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Top => Ok(()),
+            Self::Field(Self::Top, name) => write!(f, "{name}"),
+            Self::Field(parent, name) => write!(f, "{parent}.{name}"),
+            Self::Item(parent, index) => write!(f, "{parent}[{index}]"),
+        }
+    }
+}
+
+/// Where a value sits in a call.
 #[derive(Clone, Copy)]
 struct Place<'a> {
     /// The top-level argument.
     argument: &'a str,
-    /// Such as `votes[2].value`.
-    path: &'a str,
+    path: Path<'a>,
+    /// Of the whole call.
+    values: &'a RefCell<ValueCount>,
 }
 
 impl Place<'_> {
-    fn error(self, problem: impl std::fmt::Display, remedy: impl Into<String>) -> Error {
+    fn error(self, problem: impl Display, remedy: impl Into<String>) -> Error {
         Error::invalid(self.argument, format!("{} {problem}", self.path), remedy)
     }
 
@@ -39,7 +62,7 @@ pub fn is_absent(value: &Value) -> bool {
     value.is_null() || value.as_str().is_some_and(|text| text.trim().is_empty())
 }
 
-pub fn unknown(name: &str, fields: &[Field]) -> Error {
+fn unknown(name: &str, fields: &[Field]) -> Error {
     let names = || fields.iter().map(|field| field.name.as_str());
     let (hint, remedy) = match nearest(name, names()) {
         Some(guess) => {
@@ -51,19 +74,20 @@ pub fn unknown(name: &str, fields: &[Field]) -> Error {
 }
 
 pub fn conform(fields: &[Field], arguments: Map<String, Value>) -> Result<Map<String, Value>> {
-    record(fields, arguments, None)
+    let values = &ValueCount::of(arguments.values()).into();
+    record(fields, arguments, Place { argument: "", path: Path::Top, values })
 }
 
-fn record(fields: &[Field], mut given: Map<String, Value>, parent: Option<Place>) -> Result<Map<String, Value>> {
+fn record(fields: &[Field], mut given: Map<String, Value>, parent: Place) -> Result<Map<String, Value>> {
     if let Some(name) = given.keys().find(|name| fields.iter().all(|field| field.name != **name)) {
         return Err(unknown(name, fields));
     }
-    let mut conformed = Map::new();
+    let mut conformed = Map::with_capacity(given.len());
     for Field { name, error_name, required, shape, description, .. } in fields {
-        let path = parent.map_or_else(|| name.clone(), |parent| format!("{}.{name}", parent.path));
-        let place = Place { argument: parent.map_or(error_name, |parent| parent.argument), path: &path };
-        match given.swap_remove(name).filter(|value| matches!(shape, Shape::Any) || !is_absent(value)) {
-            Some(value) => drop(conformed.insert(name.clone(), convert(shape, value, place)?)),
+        let argument = if matches!(parent.path, Path::Top) { error_name } else { parent.argument };
+        let place = Place { argument, path: Path::Field(&parent.path, name), ..parent };
+        match given.swap_remove_entry(name).filter(|(_, value)| matches!(shape, Shape::Any) || !is_absent(value)) {
+            Some((name, value)) => drop(conformed.insert(name, convert(shape, value, place)?)),
             None if *required => {
                 let about = description.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
                 return Err(place.error("is required", format!("Add `{name}`{about}.")));
@@ -91,7 +115,7 @@ fn convert(shape: &Shape, value: Value, place: Place) -> Result<Value> {
             None if value.is_boolean() => Ok(value),
             _ => Err(place.wrong(&value, "true or false")),
         },
-        Shape::List { item, min, max } => match unquote(value) {
+        Shape::List { item, min, max } => match unquote(value, place)? {
             Value::Array(items) if items.len() < *min => {
                 Err(place.error(format_args!("needs at least {min}"), "Add to the list."))
             }
@@ -100,16 +124,16 @@ fn convert(shape: &Shape, value: Value, place: Place) -> Result<Value> {
             }
             Value::Array(items) => (0..)
                 .zip(items)
-                .map(|(n, value)| convert(item, value, Place { path: &format!("{}[{n}]", place.path), ..place }))
+                .map(|(n, value)| convert(item, value, Place { path: Path::Item(&place.path, n), ..place }))
                 .collect(),
             other => Err(place.wrong(&other, "a JSON array")),
         },
-        Shape::Record { fields, open } => match unquote(value) {
+        Shape::Record { fields, open } => match unquote(value, place)? {
             Value::Object(given) if *open => open_record(fields, given, place),
-            Value::Object(given) => record(fields, given, Some(place)).map(Value::Object),
+            Value::Object(given) => record(fields, given, place).map(Value::Object),
             other => Err(place.wrong(&other, "a JSON object")),
         },
-        Shape::Object => match unquote(value) {
+        Shape::Object => match unquote(value, place)? {
             object @ Value::Object(_) => limits::check_value(&object, MAX_TEXT, place.argument).map(|()| object),
             other => Err(place.wrong(&other, "a JSON object")),
         },
@@ -120,13 +144,15 @@ fn convert(shape: &Shape, value: Value, place: Place) -> Result<Value> {
 fn open_record(fields: &[Field], given: Map<String, Value>, place: Place) -> Result<Value> {
     let resembles = |name: &str| fields.iter().any(|field| strsim::osa_distance(prefix(name, 64), &field.name) <= 2);
     let (ours, theirs): (Map<_, _>, Map<_, _>) = given.into_iter().partition(|(name, _)| resembles(name));
-    let whole = record(fields, ours, Some(place))?.into_iter().chain(theirs).collect();
+    let whole = record(fields, ours, place)?.into_iter().chain(theirs).collect();
     limits::check_value(&whole, MAX_TEXT, place.argument).map(|()| whole)
 }
 
-/// The JSON inside a string, if that is what it holds.
-fn unquote(value: Value) -> Value {
-    value.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or(value)
+/// The JSON inside a string, if that is what it holds. The limits on the request have yet to see it.
+fn unquote(value: Value, place: Place) -> Result<Value> {
+    let Some(text) = value.as_str() else { return Ok(value) };
+    place.values.borrow_mut().add(text.as_bytes())?;
+    Ok(serde_json::from_str(text).unwrap_or(value))
 }
 
 fn text(value: Value, max_bytes: usize, place: Place) -> Result<Value> {
@@ -217,6 +243,17 @@ mod tests {
         ] {
             let error = parse(arguments).unwrap_err();
             assert_eq!((&*error.code, &*error.message), (code, message));
+        }
+    }
+
+    #[test]
+    fn values_in_strings_count_together_with_the_others() {
+        let list = |length| json!(vec![0; length]);
+        assert!(parse(json!({"list": list(249_000).to_string()})).is_ok());
+        let object = json!({"a": list(2000)}).to_string();
+        for list in [list(249_000), list(249_000).to_string().into()] {
+            let error = parse(json!({"list": list, "object": object})).unwrap_err();
+            assert_eq!(error.message, "over the limit of 250,000 JSON values in one request");
         }
     }
 

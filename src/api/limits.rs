@@ -6,6 +6,8 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use crate::error::{Error, Result};
 
 pub const MAX_REQUEST_BYTES: usize = 4 << 20;
+/// Requests up to this size never wait for memory.
+pub const SMALL_REQUEST_BYTES: usize = 64 << 10;
 pub const MAX_BATCH: usize = 100;
 pub const MAX_IN_FLIGHT: usize = 100;
 const MAX_NESTING: usize = 64;
@@ -20,42 +22,75 @@ fn too_deep() -> Error {
     Error::limit(format_args!("{MAX_NESTING} levels of JSON nesting"), "Flatten the value.")
 }
 
-/// Checks a request's size and nesting, before any parser spends memory or stack on it.
-pub fn check_text(json: &[u8]) -> Result<()> {
-    if json.len() > MAX_REQUEST_BYTES {
-        return Err(too_large());
+/// Counts the values of one request, some of which may be JSON inside its strings.
+#[derive(Default)]
+pub struct ValueCount(usize);
+
+impl ValueCount {
+    pub fn of<'a>(parsed: impl Iterator<Item = &'a Value>) -> Self {
+        let count = |value: &Value| match value {
+            Value::Array(items) => 1 + Self::of(items.iter()).0,
+            Value::Object(fields) => 1 + Self::of(fields.values()).0,
+            _ => 1,
+        };
+        Self(parsed.map(count).sum())
     }
-    let (mut depth, mut values, mut in_string, mut escaped) = (0_usize, 0, false, false);
-    for byte in json {
-        match byte {
-            _ if escaped => escaped = false,
-            b'\\' if in_string => escaped = true,
-            b'"' => in_string = !in_string,
-            _ if in_string => {}
-            b'[' | b'{' if depth == MAX_NESTING => return Err(too_deep()),
-            b',' | b'[' | b'{' if values == MAX_VALUES => {
-                return Err(Error::limit("250,000 JSON values in one request", "Send them in several calls."));
-            }
-            b',' => values += 1,
-            b'[' | b'{' => (depth, values) = (depth + 1, values + 1),
-            b']' | b'}' => depth = depth.saturating_sub(1),
-            _ => {}
+
+    /// Checks the size, nesting and values of `json`, before any parser spends memory or stack on
+    /// it. Gives the number of further values that its strings may hold.
+    pub fn add(&mut self, json: &[u8]) -> Result<usize> {
+        if json.len() > MAX_REQUEST_BYTES {
+            return Err(too_large());
         }
+        let (mut depth, mut quoted, mut in_string, mut escaped) = (0_usize, 0, false, false);
+        for byte in json {
+            match byte {
+                _ if escaped => escaped = false,
+                b'\\' if in_string => escaped = true,
+                b'"' => in_string = !in_string,
+                b',' | b'[' | b'{' if in_string => quoted += 1,
+                _ if in_string => {}
+                b'[' | b'{' if depth == MAX_NESTING => return Err(too_deep()),
+                b',' | b'[' | b'{' if self.0 >= MAX_VALUES => {
+                    return Err(Error::limit("250,000 JSON values in one request", "Send them in several calls."));
+                }
+                b',' => self.0 += 1,
+                b'[' | b'{' => (depth, self.0) = (depth + 1, self.0 + 1),
+                b']' | b'}' => depth = depth.saturating_sub(1),
+                _ => {}
+            }
+        }
+        Ok(quoted)
     }
-    Ok(())
 }
 
-/// Waits until there is memory to parse the request. A parsed value takes a hundred times the room
-/// of its text, so the requests under way share a budget of values; small ones need none of it.
-pub async fn room_for(json: &[u8]) -> Option<SemaphorePermit<'static>> {
-    const SHARES: usize = 100;
-    const VALUES_A_SHARE: usize = 10_000;
-    static BUDGET: Semaphore = Semaphore::const_new(SHARES);
-    let values = json.iter().filter(|byte| matches!(byte, b',' | b'[' | b'{')).count();
-    match (values / VALUES_A_SHARE).min(SHARES) {
-        0 => None,
-        share => BUDGET.acquire_many(share as u32).await.ok(),
+pub fn check_text(json: &[u8]) -> Result<()> {
+    ValueCount::default().add(json).map(drop)
+}
+
+/// A share of the memory for large requests. Bytes are taken before values, so that nothing waits in a circle.
+pub type Room = SemaphorePermit<'static>;
+
+/// Waits until there is memory to hold a request of this length, and the few copies that parsing makes.
+pub async fn room_for_bytes(length: usize) -> Option<Room> {
+    static BUDGET: Semaphore = Semaphore::const_new(4 * MAX_REQUEST_BYTES);
+    if length <= SMALL_REQUEST_BYTES {
+        return None;
     }
+    BUDGET.acquire_many(length.min(MAX_REQUEST_BYTES) as u32).await.ok()
+}
+
+/// Checks a request as `check_text` does, and waits until there is memory for its values: each takes
+/// a hundred times the room of its text.
+pub async fn room_to_parse(json: &[u8]) -> Result<Option<Room>> {
+    const FEW: usize = 10_000;
+    static BUDGET: Semaphore = Semaphore::const_new(2 * MAX_VALUES);
+    let mut values = ValueCount::default();
+    let quoted = values.add(json)?;
+    Ok(match values.0 + quoted {
+        ..FEW => None,
+        many => BUDGET.acquire_many(many.min(MAX_VALUES) as u32).await.ok(),
+    })
 }
 
 /// Checks a value that will be stored as it is. It may have arrived inside a string, and what is
@@ -79,12 +114,12 @@ mod tests {
     #[tokio::test]
     async fn dense_requests_take_turns_and_small_ones_pass() {
         use futures_util::FutureExt;
-        let dense = b"0,".repeat(600_000);
-        let first = room_for(&dense).await;
-        assert!(room_for(&dense).now_or_never().is_none());
-        assert!(room_for(b"[1,2]").now_or_never().is_some());
+        let dense = b"0,".repeat(200_000);
+        let first = (room_to_parse(&dense).await.unwrap(), room_to_parse(&dense).await.unwrap());
+        assert!(room_to_parse(&dense).now_or_never().is_none());
+        assert!(room_to_parse(b"[1,2]").now_or_never().is_some());
         drop(first);
-        assert!(room_for(&dense).await.is_some());
+        assert!(room_to_parse(&dense).await.unwrap().is_some());
     }
 
     #[test]

@@ -82,7 +82,7 @@ impl Toolbox {
 
     /// Without the tools that these settings leave out.
     pub fn under(&self, config: &Config) -> Self {
-        Self(self.0.iter().copied().filter(|tool| config.metering || tool.name != account::TOOL).collect())
+        Self(self.0.iter().copied().filter(|tool| exists_under(config, tool)).collect())
     }
 
     pub fn tools(&self) -> &[&'static Tool] {
@@ -101,14 +101,16 @@ impl Toolbox {
                 "Send them as one JSON object.",
             ));
         };
-        let offered = self.under(&call.app.config);
-        match offered.0.iter().find(|tool| tool.name == name) {
-            Some(tool) => billing::metered(&call, tool.call(call.clone(), arguments)).await,
-            None => {
-                let guess = nearest(name, offered.names()).unwrap_or_default();
-                let remedy = format!("Did you mean `{guess}`? The tools are: {}.", offered.names().join(", "));
-                Err(Error::new(UNKNOWN_TOOL, format!("unknown tool {}", quoted(name)), remedy))
-            }
+        if let Some(tool) = self.0.iter().find(|tool| tool.name == name && exists_under(&call.app.config, tool)) {
+            return billing::metered(call, |call| tool.call(call, arguments)).await;
         }
+        let names = self.under(&call.app.config).names();
+        let guess = nearest(name, names.iter().copied()).unwrap_or_default();
+        let remedy = format!("Did you mean `{guess}`? The tools are: {}.", names.join(", "));
+        Err(Error::new(UNKNOWN_TOOL, format!("unknown tool {}", quoted(name)), remedy))
     }
+}
+
+fn exists_under(config: &Config, tool: &Tool) -> bool {
+    config.metering || tool.name != account::TOOL
 }

@@ -259,7 +259,13 @@ impl Tool {
 
 /// What a client sends when it must fill in every property of a schema.
 fn is_empty(value: &Value) -> bool {
-    is_absent(value) || ["false", "0", "[]", "{}"].contains(&value.to_string().as_str())
+    match value {
+        Value::Bool(flag) => !flag,
+        Value::Number(number) => number.as_str() == "0",
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        Value::Null | Value::String(_) => is_absent(value),
+    }
 }
 
 #[cfg(test)]

@@ -39,13 +39,13 @@ pub async fn reserve_for(call: &Call, model: &Model) -> Result<()> {
 }
 
 /// Runs an action, and then keeps what it earned of its hold. A failed one earns nothing.
-pub async fn metered(call: &Call, action: impl Future<Output = Result<Reply>>) -> Result<Reply> {
-    if !is_due(call) {
-        return action.await;
+pub async fn metered<F: Future<Output = Result<Reply>>>(call: Call, action: impl FnOnce(Call) -> F) -> Result<Reply> {
+    if !is_due(&call) {
+        return action(call).await;
     }
     let outcome = tokio::select! {
-        outcome = action => outcome,
-        never = keep_hold(call) => never,
+        outcome = action(call.clone()) => outcome,
+        never = keep_hold(&call) => never,
     };
     if let Some(hold) = call.tab.hold() {
         let earned = if outcome.is_ok() { call.tab.earned() } else { 0 };

@@ -1,9 +1,11 @@
 //! Keys' credits: whole numbers, in a table that is only ever added to.
 
 use rusqlite::Connection;
+use serde::Serialize;
 
 use crate::error::{Error, Result};
 use crate::store::{Sql, Tx};
+use crate::time::Timestamp;
 
 pub const INSUFFICIENT: &str = "insufficient_credits";
 
@@ -13,6 +15,28 @@ pub const BALANCE: &str =
 
 pub fn balance(db: &Connection, key_id: &str) -> Result<u64> {
     db.value(&format!("SELECT {BALANCE} FROM api_keys k WHERE key_id = ?"), [key_id])
+}
+
+/// An API key, and what it may spend.
+#[derive(Serialize)]
+pub struct Account {
+    pub key_id: String,
+    pub label: String,
+    credits: u64,
+    daily_model_calls: Option<u32>,
+    created_at: Timestamp,
+    pub revoked_at: Option<Timestamp>,
+}
+
+pub fn accounts(db: &Connection) -> Result<Vec<Account>> {
+    let sql = &format!(
+        "SELECT key_id, label, {BALANCE}, daily_calls, created_at, revoked_at
+         FROM api_keys k LEFT JOIN model_allowances USING (key_id) ORDER BY created_at"
+    );
+    db.all(sql, [], |row| {
+        let (key_id, label, credits, daily_model_calls, created_at, revoked_at) = row.try_into()?;
+        Ok(Account { key_id, label, credits, daily_model_calls, created_at, revoked_at })
+    })
 }
 
 /// Adds credits, unless that was done before for this `reason` and `reference`. Says whether it did.

@@ -10,7 +10,7 @@ pub mod holds;
 pub mod ledger;
 pub mod mpp;
 pub mod prices;
-pub mod stripe;
+mod stripe;
 pub mod x402;
 
 use std::sync::Arc;

@@ -54,6 +54,11 @@ impl Caller {
         matches!(self, Self::Local | Self::Admin)
     }
 
+    /// Whether it has neither the operator's rights nor an API key.
+    pub fn is_stranger(&self) -> bool {
+        matches!(self, Self::Guest(_) | Self::Anonymous(_))
+    }
+
     /// The caller's name in the log.
     pub fn actor(&self) -> String {
         match self {

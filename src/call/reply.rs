@@ -71,6 +71,10 @@ impl Reply {
         }
     }
 
+    pub fn is_list(&self) -> bool {
+        matches!(self.text, TextForm::Items)
+    }
+
     pub fn text(&self) -> String {
         match self.text {
             TextForm::Object => serde_json::to_string(&self.fields).expect("JSON values serialise"),

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::Globals;
 use super::output::{print, print_json};
+use crate::billing::ledger;
 use crate::error::Result;
 use crate::identity::api_keys;
 use crate::moderation;
@@ -49,8 +50,8 @@ impl Admin {
                 (json!({"api_key": key, "key_id": id}), key)
             }
             Self::ListApiKeys => {
-                let keys = globals.open()?.store.read(|db| api_keys::list(db)).await?;
-                let state = |key: &api_keys::ApiKey| if key.revoked_at.is_some() { "revoked" } else { "active" };
+                let keys = globals.open()?.store.read(|db| ledger::accounts(db)).await?;
+                let state = |key: &ledger::Account| if key.revoked_at.is_some() { "revoked" } else { "active" };
                 let lines = keys.iter().map(|key| format!("{}  {:7}  {}", key.key_id, state(key), key.label));
                 (
                     json!({"items": keys}),

@@ -8,15 +8,12 @@ use std::time::Duration;
 use super::Globals;
 use crate::api::Toolbox;
 use crate::app::App;
-use crate::assembly;
-use crate::billing;
 use crate::call::Caller;
-use crate::config::Config;
+use crate::config::{Config, DEFAULT_ADDRESS};
 use crate::error::{Error, Result};
-use crate::http::{self, DEFAULT_ADDRESS};
 use crate::mcp::{Server, Visitor, stdio};
 use crate::store::Purpose;
-use crate::{proposal, telemetry};
+use crate::{assembly, billing, http, proposal, telemetry};
 
 const UPKEEP_INTERVAL: Duration = Duration::from_millis(500);
 

@@ -15,6 +15,8 @@ use crate::error::{Error, Result};
 use crate::record::credential::Issuers;
 use crate::record::signed::EnvelopeMode;
 
+pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
+
 pub type Secret = Zeroizing<String>;
 
 #[derive(Debug, Default, Clone, PartialEq)]

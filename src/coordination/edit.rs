@@ -22,7 +22,7 @@ pub struct UpdateResult {
     #[schemars(range(min = 1))]
     round: u64,
     /// An analysis, as JSON text
-    result_json: String,
+    pub result_json: String,
 }
 
 impl UpdateResult {

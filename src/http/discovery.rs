@@ -4,43 +4,24 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
-use axum::http::{HeaderMap, StatusCode, Uri, header};
-use axum::response::{IntoResponse, Response};
+use axum::http::{HeaderMap, header};
+use axum::response::Response;
 use serde_json::{Value, json};
 
-use super::{DEFAULT_ADDRESS, Site, a2a, auth};
-use crate::config::Config;
+use super::{Site, a2a};
+use crate::auth;
+use crate::mcp::INSTRUCTIONS;
 use crate::record::Digest;
+use crate::web::{base_url, cached};
 
 pub const NAME: &str = "gemotd";
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 pub const DESCRIPTION: &str = env!("CARGO_PKG_DESCRIPTION");
-const INSTRUCTIONS: &str = include_str!("../../assets/instructions.md");
-
-/// Where clients reach this server, with no final slash. Of `Host`, only the port and the name that
-/// `hosts` has checked are used.
-pub fn base_url(config: &Config, headers: &HeaderMap) -> String {
-    if let Some(url) = config.variable("GEMOT_BASE_URL") {
-        return url.trim_end_matches('/').to_owned();
-    }
-    let uri = headers.get(header::HOST).and_then(|host| Uri::try_from(host.as_bytes()).ok()).unwrap_or_default();
-    match (uri.host(), uri.port_u16()) {
-        (Some(host), Some(port)) => format!("http://{host}:{port}"),
-        (Some(host), None) => format!("http://{host}"),
-        (None, _) => format!("http://{DEFAULT_ADDRESS}"),
-    }
-}
 
 pub async fn agent_card(State(site): State<Arc<Site>>, headers: HeaderMap) -> Response {
     let card = card(&site, &base_url(&site.app.config, &headers)).to_string();
-    let tag = format!("\"{}\"", Digest::of(&[card.as_bytes()]));
-    let known = headers.get(header::IF_NONE_MATCH).and_then(|tags| tags.to_str().ok()).unwrap_or_default();
-    let is_known = known.split(',').any(|known| ["*", &tag].contains(&known.trim().trim_start_matches("W/")));
-    let caching = [(header::ETAG, tag.as_str()), (header::CACHE_CONTROL, "max-age=300")];
-    if is_known {
-        return (StatusCode::NOT_MODIFIED, caching).into_response();
-    }
-    (caching, [(header::CONTENT_TYPE, "application/json")], card).into_response()
+    let tag = Digest::of(&[card.as_bytes()]).to_string();
+    cached(&headers, &tag, "max-age=300", ([(header::CONTENT_TYPE, "application/json")], card))
 }
 
 /// One card has the fields of A2A 1.0 and of 0.3, and each client reads its own.

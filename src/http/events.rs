@@ -1,12 +1,12 @@
 //! `GET /events`: what happens, as server-sent events.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Extension;
-use axum::extract::{Query, Request, State};
-use axum::http::header;
+use axum::extract::{ConnectInfo, Query, State};
+use axum::http::{HeaderMap, Method, header};
 use axum::response::sse::{Event, Sse};
 use futures_util::{Stream, StreamExt, stream};
 use serde::Deserialize;
@@ -15,11 +15,14 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::Instant;
 
 use super::Site;
+use super::failure::overloaded;
 use crate::activity::Follower;
 use crate::app::App;
+use crate::auth;
 use crate::call::Caller;
 use crate::error::{Error, Result};
 use crate::identity::api_keys;
+use crate::store::Snapshot;
 
 const MAX_STREAMS: usize = 100;
 const LOOK_EVERY: Duration = Duration::from_millis(250);
@@ -40,19 +43,18 @@ pub struct Wanted {
 }
 
 /// A browser's `EventSource` cannot set a header. URLs end up in logs, so the admin's secret is not taken there.
-pub async fn lift_token(Query(wanted): Query<Wanted>, mut request: Request) -> Result<Request> {
-    let is_code = |code: &String| code.split('-').count() == 3;
-    let given = wanted.token.is_some() || wanted.join_code.is_some();
-    let token = wanted.token.filter(|token| token.starts_with(api_keys::PREFIX)).or(wanted.join_code.filter(is_code));
-    match token.and_then(|token| format!("Bearer {token}").parse().ok()) {
-        Some(value) => drop(request.headers_mut().insert(header::AUTHORIZATION, value)),
-        None if given => {
-            let remedy = "Send any other token as `Authorization: Bearer <token>`.";
-            return Err(Error::new("invalid_api_key", "a URL takes only an API key or a join code", remedy));
-        }
-        None => {}
+fn lift_token(wanted: &Wanted, headers: &mut HeaderMap) -> Result<()> {
+    if wanted.token.is_none() && wanted.join_code.is_none() {
+        return Ok(());
     }
-    Ok(request)
+    let key = wanted.token.as_deref().filter(|token| token.starts_with(api_keys::PREFIX));
+    let token = key.or(wanted.join_code.as_deref().filter(|code| auth::looks_like_join_code(code)));
+    let bearer = token.and_then(|token| format!("Bearer {token}").parse().ok()).ok_or_else(|| {
+        let remedy = "Send any other token as `Authorization: Bearer <token>`.";
+        Error::new("invalid_api_key", "a URL takes only an API key or a join code", remedy)
+    })?;
+    headers.insert(header::AUTHORIZATION, bearer);
+    Ok(())
 }
 
 struct Watch {
@@ -64,19 +66,18 @@ struct Watch {
 
 pub async fn get(
     State(site): State<Arc<Site>>,
-    Extension(caller): Extension<Caller>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
     Query(wanted): Query<Wanted>,
+    method: Method,
+    mut headers: HeaderMap,
 ) -> Result<Sse<impl Stream<Item = Result<Event, Infallible>>>> {
-    let full = |_| {
-        Error::new(
-            "overloaded",
-            format!("over the limit of {MAX_STREAMS} event streams, of which half need a key"),
-            "Try again shortly.",
-        )
-    };
-    let is_stranger = matches!(caller, Caller::Guest(_) | Caller::Anonymous(_));
+    lift_token(&wanted, &mut headers)?;
+    let caller = auth::caller(&site.app, &method, &headers, peer.ip()).await?;
+    // Each page that is loaded opens a stream.
+    site.app.quotas.spend_view(caller.quota_name())?;
+    let full = |_| overloaded(format_args!("{MAX_STREAMS} event streams, of which half need a key"));
     let _place = (
-        is_stranger.then(|| STRANGERS_STREAMS.try_acquire()).transpose().map_err(full)?,
+        caller.is_stranger().then(|| STRANGERS_STREAMS.try_acquire()).transpose().map_err(full)?,
         STREAMS.try_acquire().map_err(full)?,
     );
     let only = wanted.subject.or(wanted.deliberation_id.map(|id| format!("deliberation/{id}")));
@@ -84,26 +85,35 @@ pub async fn get(
     let follower = site.app.store.read(move |db| Follower::start(db, caller, only)).await?;
     let watch = Watch { app: site.app.clone(), follower, ends, _place };
     let news = stream::unfold(Some(watch), |watch| async { watch?.next().await }).flat_map(stream::iter);
-    let events = stream::iter([json!({"type": "connected"})]).chain(news);
-    Ok(Sse::new(events.map(|event| Ok(Event::default().data(event.to_string())))))
+    Ok(Sse::new(stream::iter(notice("connected")).chain(news).map(Ok)))
+}
+
+fn event(data: Value) -> Event {
+    Event::default().data(data.to_string())
+}
+
+fn notice(kind: &str) -> Vec<Event> {
+    vec![event(json!({"type": kind}))]
 }
 
 impl Watch {
     /// The next events, and the watch if it goes on.
-    async fn next(mut self) -> Option<(Vec<Value>, Option<Self>)> {
+    async fn next(mut self) -> Option<(Vec<Event>, Option<Self>)> {
         let ping = Instant::now() + PING_EVERY;
         while self.ends.is_none_or(|ends| Instant::now() < ends) {
             if tokio::time::timeout(LOOK_EVERY, self.app.stopping.cancelled()).await.is_ok() {
-                return Some((vec![json!({"type": "server_shutdown"})], None));
+                return Some((notice("server_shutdown"), None));
             }
-            let (news, mut follower);
-            follower = self.follower;
-            (news, self.follower) = self.app.store.read(move |db| Ok((follower.news(db)?, follower))).await.ok()?;
+            let mut follower = self.follower;
+            // They wait for a slow client as text, which is far smaller than values.
+            let look = move |db: &Snapshot| Ok((Vec::from_iter(follower.news(db)?.into_iter().map(event)), follower));
+            let news;
+            (news, self.follower) = self.app.store.read(look).await.ok()?;
             if !news.is_empty() {
                 return Some((news, Some(self)));
             }
             if Instant::now() >= ping {
-                return Some((vec![json!({"type": "ping"})], Some(self)));
+                return Some((notice("ping"), Some(self)));
             }
         }
         None

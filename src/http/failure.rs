@@ -35,10 +35,14 @@ impl IntoResponse for Error {
             _ => None,
         };
         response.headers_mut().extend(advice.map(|(name, value)| (name, HeaderValue::from_static(value))));
-        // For `web::show_errors`.
+        // For the layers that put it in another form.
         response.extensions_mut().insert(self);
         response
     }
+}
+
+pub fn overloaded(limit: impl std::fmt::Display) -> Error {
+    Error::new("overloaded", format!("over the limit of {limit}"), "Try again shortly.")
 }
 
 pub async fn no_such_route() -> Error {

@@ -2,14 +2,9 @@
 //! by pointing its own name at our address, but it cannot forge `Origin` or `Host`.
 
 use std::net::IpAddr;
-use std::sync::Arc;
 
-use axum::extract::{Request, State};
-use axum::http::{HeaderValue, Uri, header};
-use axum::middleware::Next;
-use axum::response::Response;
+use axum::http::{HeaderMap, HeaderValue, Uri, header};
 
-use super::Site;
 use crate::error::{Error, Result};
 use crate::text::quoted;
 
@@ -29,6 +24,19 @@ impl Hosts {
         )
     }
 
+    pub fn check(&self, headers: &HeaderMap) -> Result<()> {
+        for name in [header::HOST, header::ORIGIN] {
+            if let Some(foreign) = headers.get_all(&name).iter().find(|value| !self.allow(value)) {
+                return Err(Error::new(
+                    format!("forbidden_{name}"),
+                    format!("the {name} {} is not this server's", quoted(&String::from_utf8_lossy(foreign.as_bytes()))),
+                    "If that name is meant to reach this server, start it with --allow-host NAME.",
+                ));
+            }
+        }
+        Ok(())
+    }
+
     fn allow(&self, value: &HeaderValue) -> bool {
         let Some(host) = value.to_str().ok().and_then(host_of) else { return false };
         // The machine may have been given a new address since the start.
@@ -45,17 +53,4 @@ fn addresses() -> impl Iterator<Item = IpAddr> {
 fn host_of(text: &str) -> Option<String> {
     let uri: Uri = text.parse().ok()?;
     Some(uri.host()?.trim_matches(['[', ']']).trim_end_matches('.').to_lowercase())
-}
-
-pub async fn check(State(site): State<Arc<Site>>, request: Request, next: Next) -> Result<Response> {
-    for name in [header::HOST, header::ORIGIN] {
-        if let Some(foreign) = request.headers().get_all(&name).iter().find(|value| !site.hosts.allow(value)) {
-            return Err(Error::new(
-                format!("forbidden_{name}"),
-                format!("the {name} {} is not this server's", quoted(&String::from_utf8_lossy(foreign.as_bytes()))),
-                "If that name is meant to reach this server, start it with --allow-host NAME.",
-            ));
-        }
-    }
-    Ok(next.run(request).await)
 }

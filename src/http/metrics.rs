@@ -12,6 +12,7 @@ use super::Site;
 use crate::call::Caller;
 use crate::decisions;
 use crate::error::{Error, Result};
+use crate::web::accepts;
 
 pub async fn get(
     State(site): State<Arc<Site>>,
@@ -23,8 +24,7 @@ pub async fn get(
         return Err(Error::denied("the metrics are the admin's", "Send GEMOT_API_SECRET as the bearer token."));
     }
     let totals = site.app.store.read(|db| decisions::totals(db)).await?;
-    let accepted = headers.get(header::ACCEPT).and_then(|types| types.to_str().ok()).unwrap_or_default();
-    let is_scraper = accepted.contains("text/plain") && !accepted.contains("application/json");
+    let is_scraper = accepts(&headers, "text/plain") && !accepts(&headers, "application/json");
     if !is_scraper && query.as_deref() != Some("format=prometheus") {
         return Ok(Json(totals.into_iter().map(|total| (total.name, total.value)).collect::<Value>()).into_response());
     }

@@ -1,8 +1,10 @@
-//! The HTTP server: MCP, and a few plain routes.
+//! The HTTP server: MCP, A2A, a few plain routes, and `web`'s pages.
 
 mod a2a;
-pub mod auth;
+mod admission;
 mod balance;
+mod body;
+mod connection;
 mod discovery;
 mod envelope;
 mod events;
@@ -11,31 +13,24 @@ mod hosts;
 mod metrics;
 mod routes;
 mod rpc;
-mod session;
 mod sse;
-mod throttle;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Router;
-use axum::http::HeaderValue;
-use axum::middleware::{from_fn_with_state, map_response};
-use axum::response::Response;
+use axum::extract::{Request, State};
+use axum::http::{HeaderValue, Method};
+use axum::middleware::{Next, from_fn, from_fn_with_state};
+use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use tokio::net::TcpListener;
-
-pub use discovery::base_url;
-pub use routes::info;
-pub use session::Sessions;
 
 use crate::api::Toolbox;
 use crate::app::App;
 use crate::error::{Error, Result};
-use crate::web;
+use crate::{auth, web};
 
-pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 /// The version of Gemot's interface that this one includes.
 const API_VERSION: &str = "2026-08-25";
 
@@ -53,11 +48,11 @@ pub struct Options {
 }
 
 /// What every route shares.
-pub struct Site {
-    pub app: Arc<App>,
+struct Site {
+    app: Arc<App>,
     toolbox: Arc<Toolbox>,
     hosts: hosts::Hosts,
-    throttle: throttle::Throttle,
+    throttle: admission::Throttle,
     mcp: rpc::Service,
     sse: sse::Sessions,
 }
@@ -91,7 +86,7 @@ pub async fn listen(app: &Arc<App>, toolbox: &Arc<Toolbox>, address: &str, optio
         app: app.clone(),
         toolbox: toolbox.clone(),
         hosts: hosts::Hosts::new(options.allow_host.iter().chain([&wanted])),
-        throttle: throttle::Throttle::default(),
+        throttle: admission::Throttle::default(),
         mcp: rpc::service(app, toolbox),
         sse: sse::Sessions::default(),
     };
@@ -102,13 +97,10 @@ impl Listening {
     /// Serves until the process is told to stop.
     pub async fn serve(self) {
         let app = self.site.app.clone();
-        let listener = self.listener.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let served = axum::serve(listener, router(self.site).into_make_service_with_connect_info::<SocketAddr>())
-            .with_graceful_shutdown(app.stopping.clone().cancelled_owned());
         tokio::select! {
-            _ = served => {}
-            () = app.out_of_patience() => tracing::warn!("stopped with requests still open"),
-        }
+                    () = connection::serve_all(self.listener, router(self.site), &app.stopping) => {}
+        () = app.out_of_patience() => tracing::warn!("stopped with requests still open"),
+                }
     }
 }
 
@@ -119,18 +111,19 @@ fn router(site: Arc<Site>) -> Router {
         .route("/", post(rpc::post))
         .route("/mcp", post(rpc::post).get(sse::open_for_old_clients))
         .route("/mcp/sse", post(rpc::post).get(sse::open))
-        .route("/a2a", post(a2a::post))
         .route("/receipts/{*id}", get(routes::receipt))
         .route("/checkpoint", get(routes::checkpoint))
         .route("/export", get(routes::export))
         .route("/metrics", get(metrics::get))
-        .route_layer(from_fn_with_state(site.clone(), throttle::admit))
-        .route_layer(from_fn_with_state(site.clone(), auth::identify))
+        .route_layer(from_fn_with_state(site.clone(), admission::caller));
+    let agents = Router::new()
+        .route("/a2a", post(a2a::post))
+        .route_layer(from_fn_with_state(site.clone(), admission::caller))
         .route_layer(from_fn_with_state(site.clone(), a2a::door));
-    let live = Router::new()
-        .route("/events", get(events::get))
-        .route_layer(from_fn_with_state(site.clone(), auth::identify))
-        .route_layer(axum::middleware::map_request(events::lift_token));
+    let pages = web::router(&site.app)
+        .route("/", get(routes::root))
+        .route_layer(from_fn(body::read_first))
+        .route_layer(from_fn_with_state(site.clone(), admission::anyone));
     let public = Router::new()
         .route("/.well-known/agent-card.json", get(discovery::agent_card))
         .route("/.well-known/agent.json", get(discovery::agent_card))
@@ -140,22 +133,27 @@ fn router(site: Arc<Site>) -> Router {
         .route("/v1/info", get(routes::info))
         .route("/health", get(routes::health));
     guarded
-        .merge(live)
+        .merge(agents)
+        .merge(pages)
         .merge(public)
-        .merge(
-            web::router()
-                .merge(web::checkout::router(&site.app.config))
-                .route_layer(from_fn_with_state(site.clone(), throttle::admit)),
-        )
+        .route("/events", get(events::get))
         .fallback(failure::no_such_route)
         .method_not_allowed_fallback(failure::no_such_method)
-        .layer(from_fn_with_state(site.clone(), hosts::check))
-        .layer(from_fn_with_state(site.clone(), web::show_errors))
-        .layer(map_response(mark))
+        .layer(from_fn_with_state(site.clone(), every_request))
         .with_state(site)
 }
 
-async fn mark(mut response: Response) -> Response {
+/// One layer for three jobs, since each layer copies those inside it for every request.
+async fn every_request(State(site): State<Arc<Site>>, request: Request, next: Next) -> Response {
+    let is_browser = request.method() == Method::GET && web::accepts(request.headers(), "text/html");
+    let page = is_browser.then(|| request.uri().path().to_owned());
+    let mut response = match site.hosts.check(request.headers()) {
+        Ok(()) => next.run(request).await,
+        Err(error) => error.into_response(),
+    };
+    if let Some(path) = page {
+        response = web::show_error(&site.app, &path, response).into_response();
+    }
     let headers = response.headers_mut();
     headers.insert("gemot-version", HeaderValue::from_static(API_VERSION));
     headers.insert("x-content-type-options", HeaderValue::from_static("nosniff"));

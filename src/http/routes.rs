@@ -3,36 +3,44 @@
 use std::sync::Arc;
 
 use axum::extract::{Path, Query, State};
+use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
-use axum::response::IntoResponse;
+use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use serde_json::{Value, json};
 
+use super::discovery::{DESCRIPTION, NAME, VERSION};
 use super::{API_VERSION, Site};
 use crate::assembly::{Deliberation, DeliberationId, spreadsheet};
 use crate::call::{Call, Caller};
 use crate::error::{Error, Result};
-use crate::evidence;
 use crate::record::{PublishedCheckpoint, Receipt};
 use crate::store::{Snapshot, tree};
+use crate::{auth, evidence, web};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The status page for a browser, and `info` for a program.
+pub async fn root(site: State<Arc<Site>>, request: Parts) -> Result<Response> {
+    if web::accepts(&request.headers, "text/html") {
+        return web::status_page(&site.app, request).await;
+    }
+    Ok(([(header::VARY, "Accept")], info(site).await?).into_response())
+}
 
 pub async fn health(State(site): State<Arc<Site>>) -> (StatusCode, Json<Value>) {
     let readable = site.app.store.read(|db| tree::latest(db)).await.is_ok();
     let (code, status) = if readable { (StatusCode::OK, "ok") } else { (StatusCode::SERVICE_UNAVAILABLE, "down") };
-    (code, Json(json!({"status": status, "service": "gemotd", "version": VERSION})))
+    (code, Json(json!({"status": status, "service": NAME, "version": VERSION})))
 }
 
 pub async fn info(State(site): State<Arc<Site>>) -> Result<Json<Value>> {
     Ok(Json(json!({
-        "service": "gemotd",
+        "service": NAME,
         "version": VERSION,
         "api_version": API_VERSION,
-        "description": env!("CARGO_PKG_DESCRIPTION"),
+        "description": DESCRIPTION,
         "mcp": "/mcp",
         "tools": site.toolbox.names(),
-        "authentication": if super::auth::is_on(&site.app) { "bearer" } else { "none" },
+        "authentication": if auth::is_on(&site.app) { "bearer" } else { "none" },
         "public_key": site.app.store.read(|db| tree::public_key(db)).await?,
     })))
 }
@@ -60,7 +68,7 @@ pub async fn export(
     Extension(caller): Extension<Caller>,
     Query(Export { deliberation_id }): Query<Export>,
 ) -> Result<impl IntoResponse> {
-    if matches!(caller, Caller::Guest(_) | Caller::Anonymous(_)) {
+    if caller.is_stranger() {
         return Err(Error::denied("an export needs an API key", "Ask this server's operator for one."));
     }
     let read = move |db: &Snapshot| {

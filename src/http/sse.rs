@@ -20,6 +20,8 @@ use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
 use super::Site;
+use super::connection::PATIENCE;
+use super::failure::overloaded;
 use crate::api::limits::MAX_IN_FLIGHT;
 use crate::call::Caller;
 use crate::error::{Error, Result};
@@ -30,7 +32,6 @@ const MAX_STREAMS: usize = 100;
 /// For each caller with no API key, so that one stranger cannot take them all.
 const MAX_KEYLESS_STREAMS: usize = 10;
 const KEEP_ALIVE: Duration = Duration::from_secs(10);
-const MAX_UNREAD_TIME: Duration = Duration::from_secs(30);
 
 pub struct Sessions {
     open: Mutex<HashMap<String, Arc<Session>>>,
@@ -129,7 +130,7 @@ impl Sessions {
             return full(MAX_STREAMS);
         }
         let own = open.values().filter(|other| other.owner.party == session.owner.party).count();
-        if matches!(caller, Caller::Guest(_) | Caller::Anonymous(_)) && own >= MAX_KEYLESS_STREAMS {
+        if caller.is_stranger() && own >= MAX_KEYLESS_STREAMS {
             return full(MAX_KEYLESS_STREAMS);
         }
         open.insert(id.to_owned(), Arc::new(session));
@@ -153,7 +154,13 @@ impl Sessions {
 struct Heading {
     id: Option<Value>,
     method: String,
-    params: Value,
+    params: Cancellation,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Cancellation {
+    request_id: Value,
 }
 
 impl Session {
@@ -164,12 +171,11 @@ impl Session {
             Frame::Batch(_) => Heading::default(),
         };
         if heading.method == "notifications/cancelled" {
-            lock(&self.calls).get(&heading.params["requestId"].to_string()).inspect(|call| call.cancel());
+            lock(&self.calls).get(&heading.params.request_id.to_string()).inspect(|call| call.cancel());
             return Ok(());
         }
-        let place = self.running.clone().try_acquire_owned().map_err(|_| {
-            Error::new("overloaded", format!("over the limit of {MAX_IN_FLIGHT} calls in flight"), "Try again shortly.")
-        })?;
+        let full = |_| overloaded(format_args!("{MAX_IN_FLIGHT} calls in flight"));
+        let place = self.running.clone().try_acquire_owned().map_err(full)?;
         let (id, cancelled) = (heading.id.map(|id| id.to_string()), self.gone.child_token());
         lock(&self.calls).extend(id.clone().map(|id| (id, cancelled.clone())));
         tokio::spawn(async move {
@@ -203,7 +209,7 @@ impl Session {
             return;
         }
         let event = Event::default().event("message").data(message);
-        if self.events.send_timeout(event, MAX_UNREAD_TIME).await.is_err() {
+        if self.events.send_timeout(event, PATIENCE).await.is_err() {
             self.gone.cancel();
         }
     }

@@ -1,28 +1,15 @@
 //! API keys. Only their hashes are stored, so a key is shown once.
 
 use rusqlite::Connection;
-use serde::Serialize;
 
-use crate::billing::ledger::BALANCE;
 use crate::call::KeyId;
 use crate::error::{Error, Result};
 use crate::llm::ledger;
 use crate::record::{Digest, Hex};
 use crate::store::{Sql, Tx};
 use crate::text::quoted;
-use crate::time::Timestamp;
 
 pub const PREFIX: &str = "gmt_";
-
-#[derive(Serialize)]
-pub struct ApiKey {
-    pub key_id: String,
-    pub label: String,
-    pub credits: u64,
-    pub daily_model_calls: Option<u32>,
-    pub created_at: Timestamp,
-    pub revoked_at: Option<Timestamp>,
-}
 
 fn identify(key: &str) -> (KeyId, Digest) {
     let hash = Digest::of(&[key.as_bytes()]);
@@ -46,17 +33,6 @@ pub fn create(tx: &Tx, label: &str, credits: u64, daily_model_calls: Option<u32>
         ledger::set_daily_cap(tx, &id.to_string(), calls)?;
     }
     Ok((key, id))
-}
-
-pub fn list(db: &Connection) -> Result<Vec<ApiKey>> {
-    let sql = &format!(
-        "SELECT key_id, label, {BALANCE}, daily_calls, created_at, revoked_at
-               FROM api_keys k LEFT JOIN model_allowances USING (key_id) ORDER BY created_at"
-    );
-    db.all(sql, [], |row| {
-        let (key_id, label, credits, daily_model_calls, created_at, revoked_at) = row.try_into()?;
-        Ok(ApiKey { key_id, label, credits, daily_model_calls, created_at, revoked_at })
-    })
 }
 
 /// Gives the key's id.

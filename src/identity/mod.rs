@@ -1,4 +1,4 @@
-//! Who callers are: API keys, and what a bearer token stands for.
+//! Who callers are: API keys, and with whose keys a new decision is shared.
 
 pub mod api_keys;
 

@@ -74,7 +74,7 @@ impl Sheet {
         let mut missing = required.to_vec();
         for separator in self.separators() {
             for row in self.rows(separator, 0).owned().take(MAX_TITLE_ROWS) {
-let mut absent = required.to_vec();
+                let mut absent = required.to_vec();
                 absent.retain(|name| !row.cells().any(|cell| same_name(cell, name)));
                 if absent.is_empty() {
                     let header = row;
@@ -190,7 +190,7 @@ impl<'a> Table<'a> {
         Ok(())
     }
 
-/// Reads again the row whose [`Row::start`] this is.
+    /// Reads again the row whose [`Row::start`] this is.
     pub fn row_at(&self, start: usize) -> Row<'a> {
         let mut rows = self.header.sheet.rows(self.separator, start).owned();
         rows.next().expect("a row was read here before")
@@ -202,9 +202,11 @@ impl<'a> Table<'a> {
         let is_unpaired = || raw.iter().filter(|&&byte| byte == b'"').count() % 2 == 1;
         let opens_a_cell = |pair: &[u8]| pair == [self.separator, b'"'];
         if raw.contains(&b'"') && is_unpaired() && (raw[0] == b'"' || raw.windows(2).any(opens_a_cell)) {
-return Err(row.error("a quotation mark is never closed; close it, and double those inside the text"));
+            return Err(row.error("a quotation mark is never closed; close it, and double those inside the text"));
         }
-        if let Some(stray) = (width..row.record.len()).map(|index| row.record[index].trim()).find(|cell| !cell.is_empty()) {
+        if let Some(stray) =
+            (width..row.record.len()).map(|index| row.record[index].trim()).find(|cell| !cell.is_empty())
+        {
             return Err(row.error(format!(
                 "{} is under no column name; put text that holds a {:?} in double quotes",
                 shown(stray),

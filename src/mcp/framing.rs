@@ -5,7 +5,7 @@ use rmcp::model::ErrorCode;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
-use crate::api::limits::{self, MAX_BATCH};
+use crate::api::limits::{self, MAX_BATCH, Room};
 use crate::error::Error;
 
 pub enum Frame<'a> {
@@ -13,9 +13,13 @@ pub enum Frame<'a> {
     Batch(Vec<&'a RawValue>),
 }
 
-/// The error is the JSON-RPC response to send.
-pub fn split(request: &[u8]) -> Result<Frame<'_>, Value> {
-    limits::check_text(request).map_err(refusal)?;
+/// Checks the limits, and waits for room to parse. The error is the JSON-RPC response to send.
+pub async fn admit(request: &[u8]) -> Result<(Frame<'_>, Option<Room>), Value> {
+    let room = limits::room_to_parse(request).await.map_err(refusal)?;
+    Ok((split(request)?, room))
+}
+
+fn split(request: &[u8]) -> Result<Frame<'_>, Value> {
     let unreadable = |error| {
         let error = Error::new(
             "parse_error",

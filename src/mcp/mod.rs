@@ -6,4 +6,4 @@ mod resources;
 mod server;
 pub mod stdio;
 
-pub use server::{Server, Visitor};
+pub use server::{INSTRUCTIONS, Server, Visitor};

@@ -18,11 +18,11 @@ use tokio::sync::mpsc;
 use super::{prompts, resources};
 use crate::api::{Effect, Tool, Toolbox, UNKNOWN_TOOL};
 use crate::app::App;
-use crate::billing::{mpp, x402};
+use crate::billing::mpp;
 use crate::call::{Call, Caller, Reply, Tab};
-use crate::error::{Error, Result};
+use crate::error::{Form, Result};
 
-const INSTRUCTIONS: &str = include_str!("../../assets/instructions.md");
+pub const INSTRUCTIONS: &str = include_str!("../../assets/instructions.md");
 
 /// Who sent a request. HTTP attaches one to each; stdio has one for all.
 #[derive(Clone)]
@@ -132,24 +132,31 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let Visitor { caller, streams } = self.visitor(&context)?;
         let token = context.meta.get_progress_token().filter(|_| streams);
-        let (progress, mut reports) = mpsc::unbounded_channel();
         let arguments = request.arguments.unwrap_or_default().into();
         let scope = mpp::is_on(&self.app.config).then(|| mpp::scope(&request.name, &arguments));
-        let call = Call {
-            cancelled: context.ct.clone(),
-            progress: Some(progress),
+        let mut call = Call {
+            app: self.app.clone(),
+            caller,
+            cancelled: context.ct,
+            progress: None,
             tab: Arc::new(Tab::payable(scope)),
-            meta: json!(context.meta),
-            ..Call::new(&self.app, caller)
+            meta: context.meta.0.0.into(),
         };
+        let listener = token.map(|token| {
+            let (progress, reports) = mpsc::unbounded_channel();
+            call.progress = Some(progress);
+            (token, reports)
+        });
         let mut work = std::pin::pin!(self.toolbox.call(call, &request.name, arguments));
+        let Some((token, mut reports)) = listener else { return result(work.await).map(Into::into) };
         let mut step = 0.0;
         loop {
             tokio::select! {
                 outcome = &mut work => return result(outcome).map(Into::into),
-                Some(message) = reports.recv() => if let Some(token) = &token {
+                Some(message) = reports.recv() => {
                     step += 1.0;
-                    drop(context.peer.notify_progress(ProgressNotificationParam::new(token.clone(), step).with_message(message)).await);
+                    let report = ProgressNotificationParam::new(token.clone(), step).with_message(message);
+                    drop(context.peer.notify_progress(report).await);
                 }
             }
         }
@@ -167,24 +174,24 @@ fn describe(tool: &Tool) -> rmcp::model::Tool {
 
 /// A refusal is a result, so that the agent reads it. Only an unknown tool and MPP have protocol errors.
 fn result(outcome: Result<Reply>) -> Result<CallToolResult, ErrorData> {
-    match outcome {
+    let mut error = match outcome {
         Ok(mut reply) => {
             let mut result = CallToolResult::success(vec![ContentBlock::text(reply.text())]);
             result.meta = (!reply.meta.is_empty()).then(|| MetaObject(std::mem::take(&mut reply.meta)));
             result.structured_content = Some(reply.into_value());
-            Ok(result)
+            return Ok(result);
         }
-        Err(Error { as_rpc: Some(rpc), message, .. }) => Err(ErrorData::new(ErrorCode(rpc.0), message, Some(rpc.1))),
         Err(error) if error.code == UNKNOWN_TOOL => {
-            Err(ErrorData::invalid_params(error.message.clone(), Some(json!(error))))
+            return Err(ErrorData::invalid_params(error.message.clone(), Some(json!(error))));
         }
-        Err(error) if error.code == x402::REFUSED => Ok(CallToolResult::structured_error(json!(error.as_text))),
-        Err(error) => {
-            let mut result = CallToolResult::structured_error(json!({"error": error}));
-            if let Some(text) = error.as_text {
-                result.content = vec![ContentBlock::text(text.to_string())];
-            }
-            Ok(result)
-        }
+        Err(error) => error,
+    };
+    let mut result = CallToolResult::structured_error(json!({"error": error}));
+    match error.form.take().map(|form| *form) {
+        None => {}
+        Some(Form::Text(text)) => result.content = vec![ContentBlock::text(text.to_string())],
+        Some(Form::Result(whole)) => result = CallToolResult::structured_error(whole),
+        Some(Form::Rpc(code, data)) => return Err(ErrorData::new(ErrorCode(code), error.message, Some(data))),
     }
+    Ok(result)
 }

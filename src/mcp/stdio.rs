@@ -39,13 +39,17 @@ async fn exchange_lines(server: Server) {
     let (answers, slots) = (TaskTracker::new(), Arc::new(Semaphore::new(MAX_IN_FLIGHT)));
     let mut lines = read_lines();
     while let Some(Some(line)) = stopping.run_until_cancelled(lines.recv()).await {
-        let slot = (slots.clone().acquire_owned().await, limits::room_for(&line).await);
-        let (answer, output) = (exchange.answer_line(&line), output.clone());
+        let slot = (slots.clone().acquire_owned().await, limits::room_for_bytes(line.len()).await);
+        let (answer, room) = match framing::admit(&line).await {
+            Ok((frame, room)) => (exchange.answer_frame(frame), room),
+            Err(refusal) => (at_once(refusal), None),
+        };
+        let output = output.clone();
         answers.spawn(async move {
             if let Some(answer) = answer.await {
                 drop(output.send(answer).await);
             }
-            drop(slot);
+            drop((slot, room));
         });
     }
     answers.close();
@@ -113,11 +117,10 @@ struct Exchange {
 }
 
 impl Exchange {
-    fn answer_line(&self, line: &[u8]) -> Answer {
-        let batch: Vec<String> = match framing::split(line) {
-            Ok(Frame::Single(message)) => return self.answer(message.get()),
-            Ok(Frame::Batch(messages)) => messages.iter().map(|message| message.get().to_owned()).collect(),
-            Err(refusal) => return at_once(refusal),
+    fn answer_frame(&self, frame: Frame) -> Answer {
+        let batch: Vec<String> = match frame {
+            Frame::Single(message) => return self.answer(message.get()),
+            Frame::Batch(messages) => messages.iter().map(|message| message.get().to_owned()).collect(),
         };
         let exchange = self.clone();
         Box::pin(async move {

@@ -61,7 +61,8 @@ impl<P: Point> Partition<P> {
             groups[self.labels[i]].push(points[i].clone());
         }
         let score = |&i: &usize| {
-            let sum = |group: &Vec<P>| group.iter().map(|other| squared_distance(&points[i], other).sqrt()).sum::<f64>();
+            let sum =
+                |group: &Vec<P>| group.iter().map(|other| squared_distance(&points[i], other).sqrt()).sum::<f64>();
             let own = &groups[self.labels[i]];
             let others = groups.iter().filter(|&group| !std::ptr::eq(group, own) && !group.is_empty());
             match others.map(|group| sum(group) / group.len() as f64).min_by(f64::total_cmp) {

@@ -14,16 +14,17 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::frame::Frame;
+use super::headers::base_url;
 use crate::app::App;
+use crate::auth;
 use crate::billing::checkout::{self, Purchase};
 use crate::billing::prices;
 use crate::call::Caller;
 use crate::config::Config;
 use crate::error::{Error, Result};
-use crate::http::{Site, auth, base_url};
 use crate::text::number;
 
-pub fn router(config: &Config) -> Router<Arc<Site>> {
+pub fn router(config: &Config) -> Router<Arc<App>> {
     let router = if config.metering { Router::new().route("/pricing", get(pricing)) } else { Router::new() };
     if checkout::webhook_secret(config).is_none() {
         return router;
@@ -74,33 +75,32 @@ fn credits(pack: &prices::Pack) -> String {
 }
 
 async fn pricing(
-    State(site): State<Arc<Site>>,
+    State(app): State<Arc<App>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
 ) -> Result<Response> {
-    let app = &site.app;
-    spend_view(app, peer)?;
-    let key_id = buyer(app, &headers, peer).await?;
+    spend_view(&app, peer)?;
+    let key_id = buyer(&app, &headers, peer).await?;
     Frame::plain("Pricing").around(&Pricing {
-        tiers: prices::tiers(app),
+        tiers: prices::tiers(&app),
         packs: checkout::packs().collect(),
         takes_cards: checkout::webhook_secret(&app.config).is_some(),
-        can_sign_in: auth::is_on(app),
+        can_sign_in: auth::is_on(&app),
         key_id,
     })
 }
 
 /// Reached by a link, since the pages' `form-action` would stop a form's redirect to Stripe.
 async fn start(
-    State(site): State<Arc<Site>>,
+    State(app): State<Arc<App>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
     Query(fields): Query<Fields>,
 ) -> Result<Response> {
-    let (app, pack) = (&site.app, checkout::pack(&fields.pack)?);
+    let pack = checkout::pack(&fields.pack)?;
     app.quotas.spend_checkout(auth::network_of(peer.ip()))?;
-    let key_id = buyer(app, &headers, peer).await?;
-    match checkout::open(app, pack, key_id, &base_url(&app.config, &headers)).await {
+    let key_id = buyer(&app, &headers, peer).await?;
+    match checkout::open(&app, pack, key_id, &base_url(&app.config, &headers)).await {
         Ok(url) => Ok(([(header::CACHE_CONTROL, "no-store")], Redirect::to(&url)).into_response()),
         Err(error) if error.code == checkout::STRIPE_FAILED => Ok((StatusCode::BAD_GATEWAY, error).into_response()),
         Err(error) => Err(error),
@@ -121,13 +121,13 @@ enum Outcome {
 }
 
 async fn success(
-    State(site): State<Arc<Site>>,
+    State(app): State<Arc<App>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     method: Method,
     Query(Fields { session_id, .. }): Query<Fields>,
 ) -> Result<Response> {
-    spend_view(&site.app, peer)?;
-    let (store, session) = (&site.app.store, session_id.clone());
+    spend_view(&app, peer)?;
+    let (store, session) = (&app.store, session_id.clone());
     let Some(Purchase { credits, key_id, is_paid, .. }) = store.read(move |db| checkout::find(db, &session)).await?
     else {
         return Err(Error::new("not_found", "no such purchase", "Use the address to which Stripe sent you."));
@@ -151,8 +151,8 @@ async fn cancel() -> Result<Response> {
     Frame::plain("Payment cancelled").around(&Outcome::Cancelled)
 }
 
-async fn webhook(State(site): State<Arc<Site>>, headers: HeaderMap, body: Bytes) -> Result<Json<Value>> {
+async fn webhook(State(app): State<Arc<App>>, headers: HeaderMap, body: Bytes) -> Result<Json<Value>> {
     let signature = headers.get("stripe-signature").and_then(|value| value.to_str().ok()).unwrap_or_default();
-    checkout::webhook::receive(&site.app, signature, &body).await?;
+    checkout::webhook::receive(&app, signature, &body).await?;
     Ok(Json(json!({"received": true})))
 }

@@ -1,17 +1,14 @@
 //! What surrounds every page, and errors as pages.
 
-use std::sync::Arc;
-
 use askama::Template;
-use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode, header};
-use axum::middleware::Next;
+use axum::http::{StatusCode, header};
 use axum::response::{Html, IntoResponse, Response};
 
+use super::login;
 use super::parts::encoded;
-use super::{login, viewer};
+use crate::app::App;
+use crate::auth;
 use crate::error::{Error, Result};
-use crate::http::{Site, auth};
 
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
@@ -66,19 +63,16 @@ struct ErrorPage<'a> {
     may_be_private: bool,
 }
 
-/// Gives a browser a page in place of an error's JSON, under the same status.
-pub async fn show_errors(State(site): State<Arc<Site>>, request: Request, next: Next) -> Result<Response> {
-    let is_browser = request.method() == Method::GET && viewer::accepts(request.headers(), "text/html");
-    let path = request.uri().path().to_owned();
-    let mut response = next.run(request).await;
-    let Some(error) = response.extensions_mut().remove::<Error>().filter(|_| is_browser) else { return Ok(response) };
+/// For a browser: if `response` is an error, a page in place of its JSON, under the same status.
+pub fn show_error(app: &App, path: &str, mut response: Response) -> Result<Response> {
+    let Some(error) = response.extensions_mut().remove::<Error>() else { return Ok(response) };
     let status = response.status();
     let page = if status == StatusCode::UNAUTHORIZED {
-        login::form(&path, None)?
+        login::form(path, None)?
     } else {
         let title = status.canonical_reason().unwrap_or("Error");
-        let may_be_private = status == StatusCode::NOT_FOUND && auth::is_on(&site.app) && !path.starts_with("/join/");
-        let account = if may_be_private { Account::sign_in(&path) } else { Account::Unneeded };
+        let may_be_private = status == StatusCode::NOT_FOUND && auth::is_on(app) && !path.starts_with("/join/");
+        let account = if may_be_private { Account::sign_in(path) } else { Account::Unneeded };
         Frame { title, account, events: None }.around(&ErrorPage { title, error: &error, may_be_private })?
     };
     let (mut head, (page_head, body)) = (response.into_parts().0, page.into_parts());

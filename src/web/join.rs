@@ -11,10 +11,11 @@ use axum::response::{IntoResponse, Response};
 use serde_json::json;
 
 use super::frame::Frame;
+use super::headers::{accepts, origin};
 use super::parts::Time;
-use super::viewer::{accepts, origin};
+use crate::app::App;
+use crate::auth;
 use crate::error::{Error, Result};
-use crate::http::{Site, auth};
 use crate::membership::join_codes::{self, Invitation};
 
 #[derive(Template)]
@@ -26,16 +27,16 @@ struct Page {
 }
 
 pub async fn page(
-    State(site): State<Arc<Site>>,
+    State(app): State<Arc<App>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     Path(code): Path<String>,
     headers: HeaderMap,
 ) -> Result<Response> {
-    let (quotas, network) = (&site.app.quotas, auth::network_of(peer.ip()));
+    let (quotas, network) = (&app.quotas, auth::network_of(peer.ip()));
     if !quotas.may_try_code(&network) {
         return Err(Error::new("rate_limited", "too many wrong join codes", "Wait a minute, then try again."));
     }
-    let Some(invitation) = site.app.store.read(move |db| join_codes::invitation(db, &code)).await? else {
+    let Some(invitation) = app.store.read(move |db| join_codes::invitation(db, &code)).await? else {
         quotas.note_wrong_code(&network);
         return Err(Error::new(
             "join_code_not_found",

@@ -11,9 +11,10 @@ use axum::response::{IntoResponse, Redirect, Response};
 use serde::Deserialize;
 
 use super::frame::Frame;
-use super::viewer::origin;
+use super::headers::origin;
+use crate::app::App;
+use crate::auth::{self, Sessions};
 use crate::error::Result;
-use crate::http::{Sessions, Site, auth};
 use crate::time::Timestamp;
 
 #[derive(Template)]
@@ -34,23 +35,23 @@ pub fn form(next: &str, problem: Option<&str>) -> Result<Response> {
     Frame::plain("Sign in").around(&Page { next: own_path(next), problem })
 }
 
-pub async fn page(State(site): State<Arc<Site>>, Query(fields): Query<Fields>) -> Result<Response> {
-    if auth::is_on(&site.app) { form(&fields.next, None) } else { Ok(Redirect::to("/").into_response()) }
+pub async fn page(State(app): State<Arc<App>>, Query(fields): Query<Fields>) -> Result<Response> {
+    if auth::is_on(&app) { form(&fields.next, None) } else { Ok(Redirect::to("/").into_response()) }
 }
 
 pub async fn sign_in(
-    State(site): State<Arc<Site>>,
+    State(app): State<Arc<App>>,
     ConnectInfo(peer): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
     Form(Fields { token, next }): Form<Fields>,
 ) -> Result<Response> {
-    let (app, token) = (&site.app, token.trim());
+    let token = token.trim();
     let refuse = |status: StatusCode, problem| Ok((status, form(&next, Some(problem))?).into_response());
     let guesser = format!("login {}", auth::network_of(peer.ip()));
     if !app.quotas.may_try_code(&guesser) {
         return refuse(StatusCode::TOO_MANY_REQUESTS, "Too many wrong tries. Wait a minute, then try again.");
     }
-    if auth::member(app, token).await?.is_none() {
+    if auth::member(&app, token).await?.is_none() {
         app.quotas.note_wrong_code(&guesser);
         return refuse(StatusCode::UNAUTHORIZED, "That is neither this server's secret nor an active API key.");
     }
@@ -59,8 +60,8 @@ pub async fn sign_in(
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to(own_path(&next))).into_response())
 }
 
-pub async fn sign_out(State(site): State<Arc<Site>>) -> Result<Response> {
-    let cookie = site.app.store.read(Sessions::of).await?.end();
+pub async fn sign_out(State(app): State<Arc<App>>) -> Result<Response> {
+    let cookie = app.store.read(Sessions::of).await?.end();
     Ok(([(header::SET_COOKIE, cookie)], Redirect::to("/login")).into_response())
 }
 

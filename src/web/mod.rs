@@ -1,11 +1,12 @@
 //! The pages. Apart from buying credits they only read, and only what their viewer could read with the tools.
 
-pub mod checkout;
+mod checkout;
 mod council;
 mod deliberation;
 mod files;
 mod findings;
 mod frame;
+mod headers;
 mod join;
 mod login;
 mod parts;
@@ -18,13 +19,15 @@ use std::sync::Arc;
 use axum::Router;
 use axum::routing::{get, post};
 
-pub use frame::show_errors;
+pub use frame::show_error;
+pub use headers::{accepts, base_url, cached};
+pub use status::page as status_page;
 
-use crate::http::Site;
+use crate::app::App;
 
-pub fn router() -> Router<Arc<Site>> {
-    Router::new()
-        .route("/", get(status::page))
+/// Every page but the first, whose path is shared with MCP.
+pub fn router<S>(app: &Arc<App>) -> Router<S> {
+    checkout::router(&app.config)
         .route("/deliberations/{id}", get(deliberation::page))
         .route("/proposals/{*id}", get(proposal::page))
         .route("/council/{id}", get(council::page))
@@ -32,4 +35,5 @@ pub fn router() -> Router<Arc<Site>> {
         .route("/login", get(login::page).post(login::sign_in))
         .route("/logout", post(login::sign_out))
         .route("/static/{name}", get(files::file))
+        .with_state(app.clone())
 }

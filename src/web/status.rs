@@ -3,19 +3,21 @@
 use std::sync::Arc;
 
 use askama::Template;
-use axum::extract::{FromRequestParts, Request, State};
-use axum::http::header;
-use axum::response::{IntoResponse, Response};
+use axum::extract::FromRequestParts;
+use axum::http::request::Parts;
+use axum::response::Response;
 use serde::Deserialize;
 use serde_json::json;
 
+use super::headers::origin;
 use super::parts::{self, NAMES_SHOWN, Time, extent, short};
-use super::viewer::{Viewer, accepts, origin};
+use super::viewer::Viewer;
 use crate::access::Kind;
+use crate::app::App;
 use crate::assembly::{Deliberation, DeliberationId, overview};
+use crate::auth;
 use crate::call::Caller;
 use crate::error::Result;
-use crate::http::{self, Site, auth};
 use crate::llm::Model;
 use crate::proposal::{Proposal, ProposalId};
 use crate::store::{Snapshot, tree};
@@ -72,24 +74,20 @@ struct Listed {
     created_at: Timestamp,
 }
 
-pub async fn page(State(site): State<Arc<Site>>, request: Request) -> Result<Response> {
-    let (mut request, _) = request.into_parts();
-    if !accepts(&request.headers, "text/html") {
-        return Ok(([(header::VARY, "Accept")], http::info(State(site)).await?).into_response());
-    }
-    let viewer = Viewer::from_request_parts(&mut request, &site).await?;
+pub async fn page(app: &Arc<App>, mut request: Parts) -> Result<Response> {
+    let viewer = Viewer::from_request_parts(&mut request, app).await?;
     let caller = &viewer.call.caller;
     let ((signed, checkpoint), key) = viewer.call.read(|db, _| Ok((tree::latest(db)?, tree::public_key(db)?))).await?;
     let page = Page {
         open: list(&viewer, "open").await?,
         ended: list(&viewer, "closed").await?,
         jobs: list(&viewer, "analyzing").await?,
-        models: matches!(caller, Caller::Admin | Caller::Key(_)).then(|| site.app.catalog().models.clone()),
+        models: (!caller.is_stranger()).then(|| app.catalog().models.clone()),
         entries: count(checkpoint.size as usize, "entry"),
         checkpoint: signed.text,
         public_key: key.to_string(),
         endpoint: format!("{}/mcp", origin(&request.headers)),
-        needs_token: auth::is_on(&site.app) && !matches!(caller, Caller::Anonymous(_)),
+        needs_token: auth::is_on(app) && !matches!(caller, Caller::Anonymous(_)),
     };
     viewer.show("Decisions", None, &page)
 }

@@ -1,4 +1,4 @@
-//! Who looks at a page, and what their request says.
+//! Who looks at a page.
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -6,31 +6,31 @@ use std::sync::Arc;
 use askama::Template;
 use axum::extract::{ConnectInfo, FromRequestParts};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, header};
 use axum::response::Response;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::frame::{Account, Frame};
 use crate::api::Toolbox;
-use crate::call::{Call, Caller};
+use crate::app::App;
+use crate::auth;
+use crate::call::Call;
 use crate::error::{Error, Result};
-use crate::http::{Site, auth};
 
 pub struct Viewer {
     pub call: Call,
     path: String,
 }
 
-impl FromRequestParts<Arc<Site>> for Viewer {
+impl FromRequestParts<Arc<App>> for Viewer {
     type Rejection = Error;
 
-    async fn from_request_parts(parts: &mut Parts, site: &Arc<Site>) -> Result<Self> {
+    async fn from_request_parts(parts: &mut Parts, app: &Arc<App>) -> Result<Self> {
         let ConnectInfo(peer) =
-            ConnectInfo::<SocketAddr>::from_request_parts(parts, site).await.map_err(Error::internal)?;
-        let caller = auth::caller(&site.app, &parts.method, &parts.headers, peer.ip()).await?;
-        site.app.quotas.spend_view(caller.quota_name())?;
-        Ok(Self { call: Call::new(&site.app, caller), path: parts.uri.path().to_owned() })
+            ConnectInfo::<SocketAddr>::from_request_parts(parts, app).await.map_err(Error::internal)?;
+        let caller = auth::caller(app, &parts.method, &parts.headers, peer.ip()).await?;
+        app.quotas.spend_view(caller.quota_name())?;
+        Ok(Self { call: Call::new(app, caller), path: parts.uri.path().to_owned() })
     }
 }
 
@@ -42,23 +42,12 @@ impl Viewer {
 
     /// A page that follows the events of `subject`, or all of them.
     pub fn show(&self, title: &str, subject: Option<String>, content: &impl Template) -> Result<Response> {
-        let account = match self.call.caller {
+        let account = match self.call.caller.is_stranger() {
             _ if !auth::is_on(&self.call.app) => Account::Unneeded,
-            Caller::Anonymous(_) | Caller::Guest(_) => Account::sign_in(&self.path),
-            _ => Account::SignOut,
+            true => Account::sign_in(&self.path),
+            false => Account::SignOut,
         };
         let filter = subject.map(|subject| format!("?subject={}", super::parts::encoded(&subject)));
         Frame { title, account, events: Some(format!("/events{}", filter.unwrap_or_default())) }.around(content)
     }
-}
-
-pub fn accepts(headers: &HeaderMap, media_type: &str) -> bool {
-    headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).is_some_and(|value| value.contains(media_type))
-}
-
-/// This server's URL as the browser knows it. `Host` has been checked by now.
-pub fn origin(headers: &HeaderMap) -> String {
-    let text = |name: &str| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let secure = text("x-forwarded-proto") == "https" || text("origin").starts_with("https:");
-    format!("{}://{}", if secure { "https" } else { "http" }, text("host"))
 }

@@ -50,7 +50,7 @@ fn section(tool: &Value) -> String {
 #[test]
 fn the_tool_reference_is_what_the_schemas_say() {
     let list = |server: &dyn Client| server.request("tools/list", json!({}))["result"]["tools"].take();
-    let home = Home::new();
+    let home = Home::new().with("GEMOT_METERING", "1");
     let (usual, all) = (list(&home.stdio()), list(&home.stdio_with_all_tools()));
     let shortcuts = items(&all).iter().filter(|tool| !items(&usual).contains(tool));
     let page = format!(

@@ -7,9 +7,11 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::{Value, json};
 
+use crate::council::seats;
 use crate::harness::models::{fails, says};
 use crate::harness::stand_in::{Request, Response, StandIn};
 use crate::harness::{Client, Home, HttpClient, eventually, merged, text};
+use crate::words::five_agents;
 
 const SECRET: &str = "0123456789abcdef0123456789abcdef";
 const RECEIPT: &str = "org.paymentauth/receipt";
@@ -133,7 +135,10 @@ fn a_bad_credential_charges_nothing_and_a_failed_charge_buys_nothing() {
         let error = &ask(&client, prompt, &paying(&challenge, "spt_good"))["error"];
         assert_eq!((&error["code"], text(&error["data"]["failure"]["reason"])), (&json!(-32043), reason));
     }
-    assert_eq!(ask(&client, "Ship?", &json!({"challenge": 1}))["error"]["code"], -32602);
+    let padded = URL_SAFE_NO_PAD.encode(paying(&good, "spt_good").to_string() + &" ".repeat(50_000));
+    for malformed in [json!({"challenge": 1}), padded.into()] {
+        assert_eq!(ask(&client, "Ship?", &malformed)["error"]["code"], -32602);
+    }
     let meta = json!({"org.paymentauth/credential": paying(&good, "spt_good")});
     let free = client.request("tools/call", json!({"name": "admin", "arguments": {"action": "whoami"}, "_meta": meta}));
     assert!(free["result"]["isError"] == false && free["result"]["_meta"][RECEIPT].is_null(), "{free}");
@@ -148,12 +153,12 @@ fn a_bad_credential_charges_nothing_and_a_failed_charge_buys_nothing() {
 }
 
 #[track_caller]
-fn is_refunded_once(home: &Home, stripe: &StandIn) {
-    let sql = "SELECT count(*) FROM call_payments WHERE refund = 50 AND refund_due IS NULL";
-    eventually("the refund", || home.database().query_row(sql, [], |row| row.get(0)) == Ok(1));
+fn is_refunded_once(home: &Home, stripe: &StandIn, cents: &str) {
+    let sql = "SELECT count(*) FROM call_payments WHERE refund = ? AND refund_due IS NULL";
+    eventually("the refund", || home.database().query_row(sql, [cents], |row| row.get(0)) == Ok(1));
     let [_, refund] = &stripe.requests()[..] else { panic!("{:?}", stripe.requests()) };
     assert_eq!((&*refund.path, refund.header("idempotency-key")), ("/v1/refunds", Some("refund_pi_1")));
-    assert_eq!([&form(refund)["payment_intent"], &form(refund)["amount"]], ["pi_1", "50"]);
+    assert_eq!([&form(refund)["payment_intent"], &form(refund)["amount"]], ["pi_1", cents]);
 }
 
 #[test]
@@ -162,7 +167,38 @@ fn a_call_that_no_model_answers_is_refunded() {
     let server = home.http(&[]);
     let client = server.with_token(&key);
     ask(&client, "Ship?", &paying(&challenge(&client), "spt_good"));
-    is_refunded_once(&home, &stripe);
+    is_refunded_once(&home, &stripe, "50");
+}
+
+#[test]
+fn the_share_of_a_member_that_fails_is_refunded() {
+    let model = StandIn::model(|asked| if asked.body["model"] == "haiku" { fails(404, "gone") } else { says("Yes.") });
+    let (home, stripe, key) = shop(&model);
+    let home = home.with("GEMOT_LLM_URL", "").with("GEMOT_MODEL", "");
+    home.configure(&seats(&model, &["sonnet", "haiku"], json!({})));
+    let server = home.http(&[]);
+    let client = server.with_token(&key);
+    let served = ask(&client, "Ship?", &paying(&challenge(&client), "spt_good"));
+    assert_eq!(served["result"]["_meta"][RECEIPT]["status"], "success", "{served}");
+    // 20 of 80 credits, for which the least charge of 50 cents was paid: 12.5, rounded up.
+    is_refunded_once(&home, &stripe, "13");
+}
+
+#[test]
+fn an_analysis_that_fails_after_its_call_has_returned_is_refunded() {
+    let (home, stripe, key) = shop(&StandIn::model(|_| fails(401, "bad key")));
+    let server = home.http(&[]);
+    let client = server.with_token(&key);
+    let room = five_agents(&client, false).0;
+    let run = |credential: Value| {
+        let (name, arguments) = room.arguments("analyze run", json!({}));
+        let meta = json!({"org.paymentauth/credential": credential});
+        client.request("tools/call", json!({"name": name, "arguments": arguments, "_meta": meta}))
+    };
+    let started = run(paying(&run(Value::Null)["error"]["data"]["challenges"][0], "spt_good"));
+    assert_eq!(started["result"]["_meta"][RECEIPT]["status"], "success", "{started}");
+    assert_eq!(room.call("analyze get_result", json!({"wait_seconds": 50}))["status"], "failed");
+    is_refunded_once(&home, &stripe, "50");
 }
 
 #[test]
@@ -179,5 +215,5 @@ fn a_call_whose_process_dies_is_refunded_by_the_next() {
     eventually("the model is asked", || !model.requests().is_empty());
     drop(server);
     let _next = home.http(&[]);
-    is_refunded_once(&home, &stripe);
+    is_refunded_once(&home, &stripe, "50");
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
 
-use crate::call::Scope;
+use crate::call::{MAX_TEXT, Scope};
 use crate::error::{Error, Result};
 use crate::time::Timestamp;
 
@@ -114,6 +114,8 @@ impl Credential {
     /// From an object, or from one in base64url.
     pub fn read(sent: &Value) -> Option<Self> {
         match sent {
+            // The limit on a request's values does not see into base64.
+            Value::String(text) if text.len() > MAX_TEXT => None,
             Value::String(text) => serde_json::from_slice(&URL_SAFE_NO_PAD.decode(text).ok()?).ok(),
             _ => serde_json::from_str(&sent.to_string()).ok(),
         }

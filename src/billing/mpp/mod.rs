@@ -13,7 +13,7 @@ use super::holds::{self, Payer};
 use super::stripe::{MIN_CENTS, Stripe};
 use crate::call::{Call, Scope};
 use crate::config::{Config, Secret};
-use crate::error::{Error, Result};
+use crate::error::{Error, Form, Result};
 use crate::store::Sql;
 use crate::time::Timestamp;
 
@@ -83,7 +83,7 @@ impl<'a> Sale<'a> {
             Ok(challenge) => {
                 let mut data = json!({"httpStatus": 402, "challenges": [challenge]});
                 data[field] = why;
-                error.in_protocol(code, data)
+                error.shown_as(Form::Rpc(code, data))
             }
             Err(fault) => fault,
         }
@@ -164,7 +164,7 @@ fn malformed() -> Error {
     let remedy = "Send the `challenge` as it came, and `payload.spt`.";
     let error = Error::new("invalid_credential", "the payment credential is malformed", remedy);
     let data = json!(error);
-    error.in_protocol(INVALID_PARAMS, data)
+    error.shown_as(Form::Rpc(INVALID_PARAMS, data))
 }
 
 /// Never a new challenge, which a client would pay as well.
@@ -173,5 +173,5 @@ fn unknown(challenge: &str) -> Error {
     let remedy = format!("Before you pay again, ask the operator about challenge {challenge}.");
     let error = Error::new("payment_unknown", "it is not known whether the payment was made", remedy);
     let data = json!(error);
-    error.in_protocol(INTERNAL_ERROR, data)
+    error.shown_as(Form::Rpc(INTERNAL_ERROR, data))
 }

@@ -19,18 +19,18 @@ use self::payment::Payment;
 use self::settlement::Standing;
 use super::ledger;
 use super::prices::{PACKS, Pack};
-use crate::call::{Call, Caller, Reply};
+use crate::call::{Call, Caller, MAX_TEXT, Reply};
 use crate::config::Config;
 use crate::error::{Error, Result};
 use crate::text::quoted;
 use crate::time::Timestamp;
 
-/// The `as_text` of this error is x402's own form of it: the challenge, with the reason.
-pub const REFUSED: &str = "payment_refused";
-
 #[derive(Deserialize, JsonSchema)]
 pub struct Purchase {
+    /// Starter if not given
     pack: Option<String>,
+    /// The signed payment, in base64. Leave it out to get the terms
+    #[schemars(length(max = MAX_TEXT))]
     payment_credential: Option<String>,
 }
 

@@ -2,12 +2,11 @@
 
 use serde_json::{Value, json};
 
-use super::REFUSED;
 use super::facilitator::Facilitator;
 use super::payment::is_hex;
 use crate::billing::prices::Pack;
 use crate::config::Config;
-use crate::error::{Error, Result};
+use crate::error::{Error, Form, Result};
 use crate::net;
 
 const RESOURCE: &str = "gemot:buy_credits";
@@ -132,7 +131,7 @@ impl Offer {
 
     pub fn refusal(&self, version: Version, reason: &str) -> Error {
         let remedy = "Call without a payment to get the terms, and sign a new one.";
-        let error = Error::new(REFUSED, format!("the payment was refused: {reason}"), remedy);
-        Error { as_text: Some(self.challenge(version, reason).into()), ..error }
+        let error = Error::new("payment_refused", format!("the payment was refused: {reason}"), remedy);
+        error.shown_as(Form::Result(self.challenge(version, reason)))
     }
 }

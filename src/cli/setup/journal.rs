@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use super::format::Format;
 use super::hosts::Part;
 use crate::cli::output::file_error;
 use crate::error::{Error, Result};
+use crate::record::Digest;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Journal {
@@ -152,7 +152,7 @@ fn remove(path: &Path) -> Result<()> {
 }
 
 fn digest(text: &str) -> String {
-    hex::encode(Sha256::digest(text))
+    Digest::of(&[text.as_bytes()]).to_string()
 }
 
 fn cannot_edit(path: &Path, why: String, remedy: String) -> Error {

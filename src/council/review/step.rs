@@ -72,7 +72,7 @@ fn required<T>(value: Option<T>, name: &str) -> Result<T> {
 pub async fn step(call: Call, step: Step) -> Result<Reply> {
     take(call, step).await.map_err(|error| {
         let word = match &*error.code {
-            _ if error.as_text.is_some() => return error,
+            _ if error.form.is_some() => return error,
             "invalid_sessionId" => "missing-sessionId",
             "session_not_found" => "session-expired",
             "unexpected_step" => "unexpected-action-for-status",

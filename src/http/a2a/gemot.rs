@@ -88,7 +88,7 @@ fn code_hours(given: Value) -> Result<f64> {
 
 /// A list goes bare, and nothing has a hint.
 pub fn result(method: &str, reply: Reply, base: &str) -> Value {
-    let is_list = reply.text().starts_with('[');
+    let is_list = reply.is_list();
     let mut result = reply.into_value();
     if is_list {
         return result["items"].take();

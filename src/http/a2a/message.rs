@@ -43,23 +43,23 @@ pub fn read(version: Version, params: Value) -> Result<Ask, Fault> {
         let error = Error::new("unsupported_content", "a part is neither text nor data", HOW_TO_CALL);
         return Err(Fault::new(fault::UNSUPPORTED_CONTENT, error));
     }
-    let mut calls = parts.iter().filter_map(|part| call_in(part).transpose()).collect::<Result<Vec<_>>>()?;
-    if calls.len() > 1 {
+    // Text that does not start like a JSON object is only talk.
+    let mut calls = parts.iter().filter(|part| part["text"].as_str().is_none_or(|text| text.trim().starts_with('{')));
+    let call = calls.next().map(call_in).transpose()?;
+    if calls.next().is_some() {
         return Err(Error::invalid("message", "the message holds several calls", "Send one in each message.").into());
     }
     let context_id = named("contextId").map_or_else(|| Uuid::new_v4().to_string(), str::to_owned);
-    Ok(Ask::Message(Thread { version, context_id }, calls.pop()))
+    Ok(Ask::Message(Thread { version, context_id }, call))
 }
 
-/// Text that does not start like a JSON object is only talk.
-fn call_in(part: &Value) -> Result<Option<ToolCall>> {
+fn call_in(part: &Value) -> Result<ToolCall> {
     let data = match part["text"].as_str().map(str::trim) {
         None => numbers::from_doubles(part["data"].clone()),
-        Some(text) if text.starts_with('{') => {
+        Some(text) => {
             limits::check_text(text.as_bytes())?;
             serde_json::from_str(text).map_err(|cause| malformed(format!("the text is not JSON: {cause}")))?
         }
-        Some(_) => return Ok(None),
     };
     let Value::Object(mut fields) = data else { return Err(malformed("the data is not an object")) };
     let Some(Value::String(tool)) = fields.shift_remove("tool") else {
@@ -75,7 +75,7 @@ fn call_in(part: &Value) -> Result<Option<ToolCall>> {
             return Err(malformed("an argument is both in `arguments` and beside it"));
         }
     }
-    Ok(Some(ToolCall::new(&tool, fields)))
+    Ok(ToolCall::new(&tool, fields))
 }
 
 impl Thread {

@@ -19,41 +19,45 @@ use serde_json::{Value, json};
 
 use self::fault::Fault;
 use self::request::{Ask, Request, ToolCall};
-use super::{Site, auth, base_url, envelope, rpc};
-use crate::api::limits;
+use super::{Site, body, envelope};
+use crate::api::limits::{self, SMALL_REQUEST_BYTES};
+use crate::auth;
 use crate::call::{Call, Caller, Reply};
 use crate::error::{Error, Result};
 use crate::record::signed::EnvelopeMode;
 use crate::signing::envelope::translated;
+use crate::web::base_url;
 
 pub const PATH: &str = "/a2a";
 pub const HOW_TO_CALL: &str = r#"To call a tool, send a data part, or the same JSON as text, such as {"tool":"deliberation","arguments":{"action":"create","topic":"Which database?"}}."#;
-/// The most that is read before the caller is known.
-const MAX_PREVIEW_BYTES: u64 = 64 << 10;
 
-/// Stands before `auth`. It offers a join code among the arguments as the bearer token, and gives
-/// Gemot's clients a refusal in the form that they expect.
+/// Stands before `admission`. It offers a join code among the arguments as the bearer token, and gives
+/// Gemot's clients a refusal in the form that they expect. The caller is not known yet, so it reads
+/// only a small request.
 pub async fn door(State(site): State<Arc<Site>>, request: axum::extract::Request, next: Next) -> Result<Response> {
-    if request.uri().path() != PATH || request.body().size_hint().upper().is_none_or(|size| size > MAX_PREVIEW_BYTES) {
+    if request.body().size_hint().upper().is_none_or(|size| size > SMALL_REQUEST_BYTES as u64) {
         return Ok(next.run(request).await);
     }
     let (mut parts, body) = request.into_parts();
-    let body = rpc::read(body).await?.unwrap_or_default();
-    let preview = Request::read(&body, &parts.headers);
-    if let Some(code) = preview.call().and_then(|call| call.join_code.as_ref()).filter(|_| auth::is_on(&site.app))
-        && let Ok(token) = HeaderValue::try_from(format!("Bearer {code}"))
+    let body = body::read(body).await?.unwrap_or_default();
+    let gemot_id = {
+        let preview = Request::read(&body, &parts.headers);
+        if let Some(code) = preview.call().and_then(|call| call.join_code.as_ref()).filter(|_| auth::is_on(&site.app))
+            && let Ok(token) = HeaderValue::try_from(format!("Bearer {code}"))
+        {
+            parts.headers.entry(header::AUTHORIZATION).or_insert(token);
+        }
+        preview.is_gemots.then_some(preview.id)
+    };
+    let mut response = next.run(axum::extract::Request::from_parts(parts, body.into())).await;
+    if let Some(id) = gemot_id
+        && [StatusCode::UNAUTHORIZED, StatusCode::TOO_MANY_REQUESTS].contains(&response.status())
+        && response.extensions().get::<BadEnvelope>().is_none()
+        && let Some(error) = response.extensions_mut().remove::<Error>()
     {
-        parts.headers.entry(header::AUTHORIZATION).or_insert(token);
+        return Ok(respond(id, Err(Fault::new(fault::REFUSED, error))));
     }
-    let response = next.run(axum::extract::Request::from_parts(parts, body.into())).await;
-    let turned_away = [StatusCode::UNAUTHORIZED, StatusCode::TOO_MANY_REQUESTS].contains(&response.status());
-    if !(turned_away && preview.is_gemots) || response.extensions().get::<BadEnvelope>().is_some() {
-        return Ok(response);
-    }
-    let body = axum::body::to_bytes(response.into_body(), usize::MAX).await.map_err(Error::internal)?;
-    let refusal: Value = serde_json::from_slice(&body)?;
-    let [code, message, hint] = ["code", "error", "hint"].map(|field| refusal[field].as_str().unwrap_or_default());
-    Ok(respond(preview.id, Err(Fault::new(fault::REFUSED, Error::new(code.to_owned(), message, hint)))))
+    Ok(response)
 }
 
 /// Marks a refused envelope, which stays a 401 for every client.
@@ -66,11 +70,14 @@ pub async fn post(
     parts: Parts,
     body: Body,
 ) -> Result<Response> {
-    let Some(body) = rpc::read(body).await? else {
-        let refusal = respond(Value::Null, Err(Fault::new(fault::INVALID_REQUEST, limits::too_large())));
-        return Ok((StatusCode::PAYLOAD_TOO_LARGE, refusal).into_response());
+    let refuse = |error| respond(Value::Null, Err(Fault::new(fault::INVALID_REQUEST, error)));
+    let Some(body) = body::read(body).await? else {
+        return Ok((StatusCode::PAYLOAD_TOO_LARGE, refuse(limits::too_large())).into_response());
     };
-    let _room = limits::room_for(&body).await;
+    let _room = match limits::room_to_parse(&body).await {
+        Ok(room) => room,
+        Err(error) => return Ok(refuse(error)),
+    };
     let request = Request::read(&body, &parts.headers);
     if request.ask.is_ok() {
         let checked = async {

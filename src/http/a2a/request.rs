@@ -6,7 +6,6 @@ use serde_json::{Map, Value};
 use super::fault::{self, Fault};
 use super::gemot;
 use super::message::{self, Thread, Version};
-use crate::api::limits;
 use crate::error::Error;
 use crate::text::quoted;
 
@@ -70,7 +69,6 @@ impl Request {
 }
 
 fn parse(body: &[u8]) -> Result<Value, Fault> {
-    limits::check_text(body).map_err(|error| Fault::new(fault::INVALID_REQUEST, error))?;
     serde_json::from_slice(body).map_err(|cause| {
         let message = format!("the request is not JSON: {cause}");
         Fault::new(fault::NOT_JSON, Error::new("parse_error", message, "Send one JSON-RPC request, in UTF-8."))

@@ -83,7 +83,7 @@ impl<'a> History<'a> {
         Ok(stamp)
     }
 
-/// Abbreviated timestamps that were written out again, as in `1567380000000`.
+    /// Abbreviated timestamps that were written out again, as in `1567380000000`.
     fn all_round(&self) -> bool {
         let mut stamps = self.entries.iter().flatten().filter_map(|entry| entry.stamp);
         stamps.all(|stamp| stamp >= BLUR && stamp % BLUR == 0.0)

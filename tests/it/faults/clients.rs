@@ -1,13 +1,16 @@
 //! Clients that stall or vanish.
 
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::TcpStream;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use serde_json::json;
 
-use super::message;
-use crate::harness::{Home, HttpClient, Room, eventually};
+use super::{PING, message};
+use crate::harness::models::says;
+use crate::harness::stand_in::StandIn;
+use crate::harness::{Client, Home, HttpClient, Room, eventually};
 
 fn connect(server: &HttpClient, sent: &str) -> TcpStream {
     let mut stream = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
@@ -30,6 +33,13 @@ pub fn stall_in_body(server: &HttpClient, body: &str) -> TcpStream {
     stream
 }
 
+/// Asks for some 12 MB, which is more than a socket holds.
+fn long_answers() -> String {
+    let list = |id| json!({"jsonrpc": "2.0", "id": id, "method": "tools/list"});
+    let lists = json!((0..100).map(list).collect::<Vec<_>>()).to_string();
+    (head(lists.len(), "") + &lists).repeat(5)
+}
+
 #[test]
 fn clients_that_stall_or_vanish_hold_nobody_up_and_half_a_request_stores_nothing() {
     let home = Home::new().with("GEMOT_RATE_PER_MIN", "0");
@@ -39,13 +49,10 @@ fn clients_that_stall_or_vanish_hold_nobody_up_and_half_a_request_stores_nothing
         let arguments = json!({"agent_id": "ada", "content": content});
         message(1, room.arguments("participate submit_position", arguments)).to_string()
     };
-    // Some 12 MB of answers, which is more than a socket holds.
-    let list = |id| json!({"jsonrpc": "2.0", "id": id, "method": "tools/list"});
-    let lists = json!((0..100).map(list).collect::<Vec<_>>()).to_string();
 
     let mut stalled: Vec<_> = (0..110).map(|_| connect(&server, "POST /mcp HTTP/1.1\r\nhost: loc")).collect();
     stalled.push(stall_in_body(&server, &submit("Never whole.")));
-    stalled.push(connect(&server, &(head(lists.len(), "") + &lists).repeat(5)));
+    stalled.push(connect(&server, &long_answers()));
     let unread = submit("Its answer is never read.");
     stalled.push(connect(&server, &(head(unread.len(), "") + &unread)));
     eventually("the whole request is stored", || room.get()["position_count"] == 1);
@@ -56,13 +63,45 @@ fn clients_that_stall_or_vanish_hold_nobody_up_and_half_a_request_stores_nothing
     assert_eq!(home.audit()["entries"], 4);
 }
 
+/// Takes the 30 s for which the server waits.
 #[test]
-#[ignore = "waits for 30 s"]
-fn a_body_that_never_arrives_gets_408() {
-    let home = Home::new();
+fn a_client_that_keeps_the_server_waiting_is_cut_off_and_one_that_waits_for_it_is_not() {
+    let released = Arc::new(OnceLock::new());
+    let gate = released.clone();
+    let model = StandIn::model(move |_| says(gate.wait()));
+    let home = Home::new().with_model(&model).with("GEMOT_LLM_CONTEXT", "32000");
     let server = home.http(&[]);
-    let status = BufReader::new(stall_in_body(&server, "{")).lines().next().unwrap().unwrap();
-    assert_eq!(status, "HTTP/1.1 408 Request Timeout");
+    let events = BufReader::new(server.get("/events").send().unwrap());
+    let old_stream = BufReader::new(server.get("/mcp/sse").send().unwrap());
+    let caller = HttpClient::clone(&server);
+    let long_call = std::thread::spawn(move || caller.call("ask-all", json!({"prompt": "Ship?"})));
+    eventually("the model is asked", || !model.requests().is_empty());
+
+    let mut deaf = connect(&server, &long_answers());
+    let form = "POST /login HTTP/1.1\r\nhost: localhost\r\ncontent-type: application/x-www-form-urlencoded\r\n";
+    for (mut stream, answer) in [
+        (connect(&server, ""), ""),
+        (connect(&server, "POST /mcp HTTP/1.1\r\nhost: loc"), ""),
+        (connect(&server, &(head(PING.len(), "") + PING)), "HTTP/1.1 200 OK"),
+        (stall_in_body(&server, "{"), "HTTP/1.1 408 Request Timeout"),
+        (connect(&server, &format!("{form}content-length: 9\r\n\r\ntoken")), "HTTP/1.1 408 Request Timeout"),
+    ] {
+        let mut until_closed = String::new();
+        stream.read_to_string(&mut until_closed).unwrap();
+        assert_eq!(until_closed.lines().next().unwrap_or_default(), answer);
+    }
+    // To read would let the server go on, so a write has to find out.
+    let is_closed = |error: std::io::Error| matches!(error.kind(), ErrorKind::BrokenPipe | ErrorKind::ConnectionReset);
+    eventually("the client that reads nothing is cut off", || deaf.write(b"\r\n").is_err_and(is_closed));
+
+    released.set("Yes.").unwrap();
+    assert_eq!(long_call.join().unwrap()["results"][0]["text"], "Yes.");
+    Room::create(&*server, json!({}));
+    assert!(events.lines().any(|line| line.unwrap().contains("deliberation_created")));
+    let mut lines = old_stream.lines().map(Result::unwrap);
+    let endpoint = lines.find_map(|line| Some(line.strip_prefix("data: ")?.to_owned())).unwrap();
+    assert_eq!(server.post(&endpoint).body(PING).send().unwrap().status(), 202);
+    assert!(lines.any(|line| line.contains("result")));
 }
 
 #[test]

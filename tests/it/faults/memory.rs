@@ -1,15 +1,15 @@
 //! The limits on requests, in a process that may not take more than 192 MiB.
 
-use std::io::Read;
+use std::io::{BufRead, BufReader, Cursor, Read};
 use std::process::Child;
 
 use reqwest::blocking::Body;
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::{Value, json};
 
-use super::PING;
 use super::clients::stall_in_body;
-use crate::harness::{Client, Home, Room, items, text};
+use super::{PING, message};
+use crate::harness::{Client, Home, HttpClient, Room, items, text};
 
 const CAP: u64 = 192 << 20;
 
@@ -46,6 +46,16 @@ fn check_limits(exchange: impl Fn(String) -> Value) {
     ] {
         let answer = exchange(request);
         assert!(text(&answer["error"]["message"]).contains(named), "{answer}");
+    }
+
+    let quoted = format!(r#"{{"x":[{}0]}}"#, "0,".repeat(2_000_000));
+    for call in [
+        ("deliberation", json!({"action": "create", "topic": "?", "rules": quoted})),
+        ("participate", json!({"action": "vote", "deliberation_id": "d", "agent_id": "a", "votes": quoted})),
+        ("analyze", json!({"action": "update_result", "deliberation_id": "d", "round": 1, "result_json": quoted})),
+    ] {
+        let error = &exchange(message(1, call).to_string())["result"]["structuredContent"]["error"];
+        assert!(text(&error["message"]).contains("250,000 JSON values"), "{error}");
     }
 }
 
@@ -95,4 +105,87 @@ fn with_a_hundred_requests_in_flight_the_next_is_told_to_retry() {
 
     stalled.pop();
     assert_eq!(server.request("ping", json!({}))["result"], json!({}));
+}
+
+/// A call of exactly 4 MiB that gets as far as the check of its `description`.
+fn full_call() -> String {
+    let call = |length| json!({"action": "create", "topic": "?", "description": "x".repeat(length)});
+    let text = |length| message(1, ("deliberation", call(length))).to_string();
+    text((4 << 20) - text(0).len())
+}
+
+#[track_caller]
+fn assert_checked(answer: &Value) {
+    assert_eq!(answer["result"]["structuredContent"]["error"]["code"], "invalid_description", "{answer}");
+}
+
+/// Every other request does not say its length.
+fn post_at_once(server: &HttpClient, times: usize, request: String) -> Vec<Value> {
+    let request: &'static str = request.leak();
+    let post = |n: usize| {
+        let body = if n.is_multiple_of(2) { request.into() } else { Body::new(Cursor::new(request)) };
+        server.post("/mcp").body(body).send().unwrap().json().unwrap()
+    };
+    std::thread::scope(|scope| {
+        let posts: Vec<_> = (0..times).map(|n| scope.spawn(move || post(n))).collect();
+        posts.into_iter().map(|post| post.join().unwrap()).collect()
+    })
+}
+
+#[test]
+fn a_hundred_full_requests_at_once_are_all_answered_and_so_are_dense_ones() {
+    let home = small_home();
+    let server = home.http(&[]);
+    cap(&server.process.0);
+    post_at_once(&server, 100, full_call()).iter().for_each(assert_checked);
+
+    let call = json!({"action": "create", "topic": "?", "description": vec![0; 249_000]});
+    post_at_once(&server, 10, message(1, ("deliberation", call)).to_string()).iter().for_each(assert_checked);
+    Room::create(&*server, json!({}));
+}
+
+#[test]
+fn a_hundred_full_lines_that_wait_for_the_file_are_all_answered() {
+    let home = small_home();
+    let server = home.stdio();
+    let room = Room::create(&server, json!({}));
+    cap(&server.process.0);
+    let edit = room.arguments("analyze update_result", json!({"round": 9, "result_json": "PADDING{}"}));
+    let line = |id| message(id, edit.clone()).to_string().replace("PADDING", &" ".repeat((4 << 20) - 1000));
+    let database = home.database();
+    database.execute_batch("BEGIN IMMEDIATE").unwrap();
+    // However long the lock lasts, the server must stop reading before its memory is full.
+    let unlock = std::thread::spawn(move || {
+        std::thread::sleep(std::time::Duration::from_secs(4));
+        drop(database);
+    });
+    (0..100).for_each(|id| server.send(line(id)));
+    unlock.join().unwrap();
+    for answer in (0..100).map(|_| server.receive()) {
+        assert_eq!(answer["result"]["structuredContent"]["error"]["code"], "invalid_round", "{answer}");
+    }
+}
+
+#[test]
+fn a_hundred_event_streams_each_get_every_event_and_the_next_is_refused() {
+    let home = small_home();
+    let server = home.http(&[]);
+    cap(&server.process.0);
+    let room = Room::create(&*server, json!({}));
+    let positions: Vec<_> = (0..50).map(|n| room.submit(&format!("a{n}"), &format!("Position {n}."))).collect();
+    let open = |path| -> Vec<_> {
+        let streams = (0..100).map(|_| server.get(path).send().unwrap().error_for_status().unwrap()).collect();
+        let refused = server.get(path).send().unwrap();
+        assert_eq!((refused.status().as_u16(), refused.headers()["retry-after"].as_bytes()), (503, &b"1"[..]));
+        assert!(refused.text().unwrap().contains("over the limit of 100"));
+        streams
+    };
+    let (streams, _old_streams) = (open("/events"), open("/mcp/sse"));
+    for voter in ["b", "c", "d", "e"] {
+        room.vote_all(voter, &positions, &[1; 50]);
+    }
+    for stream in streams {
+        let votes = BufReader::new(stream).lines().map(Result::unwrap).filter(|line| line.contains("vote_cast"));
+        assert_eq!(votes.take(200).count(), 200);
+    }
 }

@@ -1,22 +1,20 @@
-//! Finds out who is calling, and counts the call against their quota.
+//! Who an HTTP request comes from, by its bearer token, its cookie or its address.
 
-use std::net::{IpAddr, SocketAddr};
-use std::sync::Arc;
+mod session;
 
-use axum::extract::{ConnectInfo, Request, State};
+use std::net::IpAddr;
+
 use axum::http::{HeaderMap, Method, header};
-use axum::middleware::Next;
-use axum::response::Response;
 use subtle::ConstantTimeEq;
 
-use super::{Sessions, Site};
+pub use session::Sessions;
+
 use crate::app::App;
 use crate::call::Caller;
 use crate::error::{Error, Result};
 use crate::identity::api_keys;
 use crate::membership::join_codes;
 use crate::proposal::ownership;
-use crate::quotas::Quotas;
 use crate::record::{Digest, Hex};
 use crate::store::Snapshot;
 use crate::time::Timestamp;
@@ -24,20 +22,6 @@ use crate::time::Timestamp;
 /// While it is off, a caller with no token is the admin.
 pub fn is_on(app: &App) -> bool {
     app.config.api_secret.is_some() || app.config.public
-}
-
-pub async fn identify(
-    State(site): State<Arc<Site>>,
-    ConnectInfo(peer): ConnectInfo<SocketAddr>,
-    mut request: Request,
-    next: Next,
-) -> Result<Response> {
-    let caller = caller(&site.app, request.method(), request.headers(), peer.ip()).await?;
-    // Each page that is loaded opens a stream.
-    let spend = if request.uri().path() == "/events" { Quotas::spend_view } else { Quotas::spend_call };
-    spend(&site.app.quotas, caller.quota_name())?;
-    request.extensions_mut().insert(caller);
-    Ok(next.run(request).await)
 }
 
 pub async fn caller(app: &App, method: &Method, headers: &HeaderMap, address: IpAddr) -> Result<Caller> {
@@ -87,7 +71,7 @@ async fn guest(app: &App, token: String, address: IpAddr) -> Result<Option<Calle
         return Ok(app.store.read(move |db| ownership::guest(db, &token)).await?.map(Caller::Guest));
     }
     let network = network_of(address);
-    if token.split('-').count() != 3 || !app.quotas.may_try_code(&network) {
+    if !looks_like_join_code(&token) || !app.quotas.may_try_code(&network) {
         return Ok(None);
     }
     let guest = app.store.read(move |db| join_codes::guest(db, &token)).await?;
@@ -95,6 +79,10 @@ async fn guest(app: &App, token: String, address: IpAddr) -> Result<Option<Calle
         app.quotas.note_wrong_code(&network);
     }
     Ok(guest.map(Caller::Guest))
+}
+
+pub fn looks_like_join_code(token: &str) -> bool {
+    token.split('-').count() == 3
 }
 
 /// One machine can use a whole IPv6 /64, so that counts as one address.
