@@ -81,12 +81,13 @@ pub async fn room_for_bytes(length: usize) -> Option<Room> {
 }
 
 /// Checks a request as `check_text` does, and waits until there is memory for its values: each takes
-/// a hundred times the room of its text.
+/// some 300 bytes to parse.
 pub async fn room_to_parse(json: &[u8]) -> Result<Option<Room>> {
     const FEW: usize = 10_000;
-    static BUDGET: Semaphore = Semaphore::const_new(2 * MAX_VALUES);
+    static BUDGET: Semaphore = Semaphore::const_new(MAX_VALUES);
     let mut values = ValueCount::default();
-    let quoted = values.add(json)?;
+    // Those in strings cost less, since rmcp does not copy them, and most are only commas in prose.
+    let quoted = values.add(json)?.min(MAX_VALUES) / 4;
     Ok(match values.0 + quoted {
         ..FEW => None,
         many => BUDGET.acquire_many(many.min(MAX_VALUES) as u32).await.ok(),
@@ -115,7 +116,7 @@ mod tests {
     async fn dense_requests_take_turns_and_small_ones_pass() {
         use futures_util::FutureExt;
         let dense = b"0,".repeat(200_000);
-        let first = (room_to_parse(&dense).await.unwrap(), room_to_parse(&dense).await.unwrap());
+        let first = room_to_parse(&dense).await.unwrap();
         assert!(room_to_parse(&dense).now_or_never().is_none());
         assert!(room_to_parse(b"[1,2]").now_or_never().is_some());
         drop(first);

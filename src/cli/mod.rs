@@ -29,6 +29,9 @@ use crate::config::{Config, Sources};
 use crate::error::{Error, Result};
 use crate::store::Purpose;
 
+/// Reads and analyses run on these. With no bound, each read that waits for its turn would take a stack.
+const BLOCKING_THREADS: usize = 32;
+
 #[derive(Parser)]
 #[command(version, about, after_help = "Start with `gemotd demo`.")]
 struct Cli {
@@ -121,8 +124,8 @@ pub fn main() -> ExitCode {
     start_logging();
     let json =
         globals.json || matches!(command, Command::Call(_)) || matches!(&command, Command::Conclave(it) if it.is_raw());
-    let runtime = tokio::runtime::Runtime::new().map_err(Error::internal);
-    runtime
+    let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build();
+    runtime.map_err(Error::internal)
         .and_then(|runtime| runtime.block_on(interruptible(command, &globals)))
         .unwrap_or_else(|error| output::report(&error, json))
 }

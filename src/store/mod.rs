@@ -19,7 +19,7 @@ use std::sync::Arc;
 
 use r2d2_sqlite::SqliteConnectionManager;
 use rusqlite::Connection;
-use tokio::sync::{Semaphore, watch};
+use tokio::sync::watch;
 
 pub use keys::{Cipher, Keys, key_file};
 pub use log::{Event, Stamp, SubjectId};
@@ -37,8 +37,6 @@ const READERS: u32 = 8;
 
 pub struct Store {
     readers: r2d2::Pool<SqliteConnectionManager>,
-    /// One for each reader, so that a read that must wait holds no thread.
-    turns: Arc<Semaphore>,
     keyring: Arc<Keyring>,
     file: Option<PathBuf>,
     clock_offset: watch::Sender<Option<i64>>,
@@ -54,7 +52,6 @@ impl Store {
         let manager = SqliteConnectionManager::file(&opened.address).with_init(open::prepare_reader);
         Ok(Self {
             readers: r2d2::Pool::builder().max_size(READERS).min_idle(Some(0)).build_unchecked(manager),
-            turns: Semaphore::new(READERS as usize).into(),
             writer: Writer::start(opened.connection, opened.turnstile, keyring.clone(), offsets),
             keyring,
             clock_offset,
@@ -78,9 +75,7 @@ impl Store {
         work: impl FnOnce(&Snapshot) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (readers, keyring) = (self.readers.clone(), self.keyring.clone());
-        let turn = self.turns.clone().acquire_owned().await;
         tokio::task::spawn_blocking(move || {
-            let _turn = turn;
             let mut reader = readers.get().map_err(|error| {
                 Error::new("storage_busy", format!("no connection to the database: {error}"), "Try again shortly.")
             })?;
