@@ -6,6 +6,5 @@ use crate::billing::x402;
 pub const TOOL: &str = "account";
 
 pub fn tool() -> Tool {
-    let buy = Action::task("buy_credits", "pays in USDC, by x402", x402::buy).open_to(Audience::Known);
-    Tool::new(TOOL, "Your API key's credits, on a metered server.", vec![buy])
+    Tool::new(TOOL, "Credits.", vec![Action::task("buy_credits", "by x402", x402::buy).open_to(Audience::Known)])
 }

@@ -27,9 +27,7 @@ use crate::time::Timestamp;
 
 #[derive(Deserialize, JsonSchema)]
 pub struct Purchase {
-    /// Starter if not given
     pack: Option<String>,
-    /// The signed payment, in base64. Leave it out to get the terms
     #[schemars(length(max = MAX_TEXT))]
     payment_credential: Option<String>,
 }
