@@ -124,8 +124,10 @@ pub fn main() -> ExitCode {
     start_logging();
     let json =
         globals.json || matches!(command, Command::Call(_)) || matches!(&command, Command::Conclave(it) if it.is_raw());
-    let runtime = tokio::runtime::Builder::new_multi_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build();
-    runtime.map_err(Error::internal)
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().max_blocking_threads(BLOCKING_THREADS).enable_all().build();
+    runtime
+        .map_err(Error::internal)
         .and_then(|runtime| runtime.block_on(interruptible(command, &globals)))
         .unwrap_or_else(|error| output::report(&error, json))
 }
