@@ -11,8 +11,9 @@ pub const SMALL_REQUEST_BYTES: usize = 64 << 10;
 pub const MAX_BATCH: usize = 100;
 pub const MAX_IN_FLIGHT: usize = 100;
 const MAX_NESTING: usize = 64;
-/// Four MiB of `0,` would take 580 MB to parse.
 const MAX_VALUES: usize = 250_000;
+/// What rmcp takes to parse a value, however short its text. A list or an object takes more.
+const VALUE_BYTES: usize = 300;
 
 pub fn too_large() -> Error {
     Error::limit("4 MiB for one request", "Send the content in several calls.")
@@ -37,12 +38,12 @@ impl ValueCount {
     }
 
     /// Checks the size, nesting and values of `json`, before any parser spends memory or stack on
-    /// it. Gives the number of further values that its strings may hold.
+    /// it. Gives roughly the bytes that parsing will take.
     pub fn add(&mut self, json: &[u8]) -> Result<usize> {
         if json.len() > MAX_REQUEST_BYTES {
             return Err(too_large());
         }
-        let (mut depth, mut quoted, mut in_string, mut escaped) = (0_usize, 0, false, false);
+        let (mut depth, mut cost, mut quoted, mut in_string, mut escaped) = (0_usize, 0, 0, false, false);
         for byte in json {
             match byte {
                 _ if escaped => escaped = false,
@@ -54,13 +55,14 @@ impl ValueCount {
                 b',' | b'[' | b'{' if self.0 >= MAX_VALUES => {
                     return Err(Error::limit("250,000 JSON values in one request", "Send them in several calls."));
                 }
-                b',' => self.0 += 1,
-                b'[' | b'{' => (depth, self.0) = (depth + 1, self.0 + 1),
+                b',' => (self.0, cost) = (self.0 + 1, cost + VALUE_BYTES),
+                b'[' | b'{' => (depth, self.0, cost) = (depth + 1, self.0 + 1, cost + 3 * VALUE_BYTES),
                 b']' | b'}' => depth = depth.saturating_sub(1),
                 _ => {}
             }
         }
-        Ok(quoted)
+        // Strings may hold JSON too, but it is parsed only once, and most commas there are prose.
+Ok(cost + quoted.min(MAX_VALUES) * VALUE_BYTES / 4)
     }
 }
 
@@ -80,17 +82,14 @@ pub async fn room_for_bytes(length: usize) -> Option<Room> {
     BUDGET.acquire_many(length.min(MAX_REQUEST_BYTES) as u32).await.ok()
 }
 
-/// Checks a request as `check_text` does, and waits until there is memory for its values: each takes
-/// some 300 bytes to parse.
+/// Checks a request as `check_text` does, and waits until there is memory for its values.
 pub async fn room_to_parse(json: &[u8]) -> Result<Option<Room>> {
-    const FEW: usize = 10_000;
-    static BUDGET: Semaphore = Semaphore::const_new(MAX_VALUES);
-    let mut values = ValueCount::default();
-    // Those in strings cost less, since rmcp does not copy them, and most are only commas in prose.
-    let quoted = values.add(json)?.min(MAX_VALUES) / 4;
-    Ok(match values.0 + quoted {
-        ..FEW => None,
-        many => BUDGET.acquire_many(many.min(MAX_VALUES) as u32).await.ok(),
+    const LITTLE: usize = 512 << 10;
+    const ALL: usize = 64 << 20;
+    static BUDGET: Semaphore = Semaphore::const_new(ALL);
+    Ok(match ValueCount::default().add(json)? {
+        ..LITTLE => None,
+        cost => BUDGET.acquire_many(cost.min(ALL) as u32).await.ok(),
     })
 }
 

@@ -139,8 +139,12 @@ fn a_hundred_full_requests_at_once_are_all_answered_and_so_are_dense_ones() {
     cap(&server.process.0);
     post_at_once(&server, 100, full_call()).iter().for_each(assert_checked);
 
-    let call = json!({"action": "create", "topic": "?", "description": vec![0; 249_000]});
-    post_at_once(&server, 10, message(1, ("deliberation", call)).to_string()).iter().for_each(assert_checked);
+    for (times, values) in [(10, vec![json!(0); 249_000]), (100, vec![json!({"a": 0}); 4000])] {
+        let call = json!({"action": "create", "topic": "?", "description": values});
+        let server = home.http(&[]);
+        cap(&server.process.0);
+        post_at_once(&server, times, message(1, ("deliberation", call)).to_string()).iter().for_each(assert_checked);
+    }
     Room::create(&*server, json!({}));
 }
 
