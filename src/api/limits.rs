@@ -62,7 +62,7 @@ impl ValueCount {
             }
         }
         // Strings may hold JSON too, but it is parsed only once, and most commas there are prose.
-Ok(cost + quoted.min(MAX_VALUES) * VALUE_BYTES / 4)
+        Ok(cost + quoted.min(MAX_VALUES) * VALUE_BYTES / 4)
     }
 }
 

@@ -141,8 +141,6 @@ fn a_hundred_full_requests_at_once_are_all_answered_and_so_are_dense_ones() {
 
     for (times, values) in [(10, vec![json!(0); 249_000]), (100, vec![json!({"a": 0}); 4000])] {
         let call = json!({"action": "create", "topic": "?", "description": values});
-        let server = home.http(&[]);
-        cap(&server.process.0);
         post_at_once(&server, times, message(1, ("deliberation", call)).to_string()).iter().for_each(assert_checked);
     }
     Room::create(&*server, json!({}));
