@@ -176,11 +176,17 @@ impl Session {
         }
         let full = |_| overloaded(format_args!("{MAX_IN_FLIGHT} calls in flight"));
         let place = self.running.clone().try_acquire_owned().map_err(full)?;
-        let (id, cancelled) = (heading.id.map(|id| id.to_string()), self.gone.child_token());
-        lock(&self.calls).extend(id.clone().map(|id| (id, cancelled.clone())));
+        let ended = self.gone.child_token();
+        lock(&self.calls).extend(heading.id.map(|id| (id.to_string(), ended.clone())));
         tokio::spawn(async move {
-            cancelled.run_until_cancelled(async { self.relay(answer.await).await }).await;
-            id.and_then(|id| lock(&self.calls).remove(&id));
+            tokio::select! {
+                // A cancelled call gets no answer, even one that is ready.
+                biased;
+                () = ended.cancelled() => {}
+                () = async { self.relay(answer.await).await } => ended.cancel(),
+            }
+            // Not by its id, which a client that has the answer may be using again.
+            lock(&self.calls).retain(|_, call| !call.is_cancelled());
             drop(place);
         });
         Ok(())
