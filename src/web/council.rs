@@ -53,7 +53,7 @@ pub async fn page(viewer: Viewer, Path(id): Path<String>) -> Result<Response> {
         status: run.status,
         title: format!("A run of {}", run.title),
         description: excerpt(kept["session"]["question"].as_str().unwrap_or_default(), 2000),
-        facts: [count(members.len(), "member"), count(rounds.len(), "round")]
+        facts: [count(members.len(), "member"), count(by_number(&rounds).count(), "round")]
             .into_iter()
             .chain(run.reference)
             .collect(),
@@ -61,6 +61,11 @@ pub async fn page(viewer: Viewer, Path(id): Path<String>) -> Result<Response> {
     };
     let page = Page { heading, closed, disagreement: disagreement(&rounds), members, rounds };
     viewer.show(&page.heading.title, Some(subject), &page)
+}
+
+/// A round has an entry for each of its phases, and may have one more for its arbiter.
+fn by_number(rounds: &[Round]) -> impl Iterator<Item = &[Round]> {
+    rounds.chunk_by(|a, b| a.round == b.round)
 }
 
 fn voices(round: &Round) -> impl Iterator<Item = (&str, &Answer)> {
@@ -106,7 +111,8 @@ fn members(rounds: &[Round]) -> Vec<Member> {
 /// For each pair, in how many rounds they differed, of those in which both gave a verdict.
 fn disagreement(rounds: &[Round]) -> Option<Matrix> {
     let verdicts = |voice: &str| -> Vec<Option<&String>> {
-        rounds.iter().map(|round| answer(round, voice)?.verdict.as_ref()).collect()
+        let last = |phases| <[Round]>::iter(phases).rev().find_map(|phase| answer(phase, voice)?.verdict.as_ref());
+        by_number(rounds).map(last).collect()
     };
     let all = roster(rounds).into_iter().map(|(voice, _)| voice);
     let judges: Vec<&str> = all.filter(|voice| verdicts(voice).iter().any(Option::is_some)).collect();

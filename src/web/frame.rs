@@ -13,6 +13,8 @@ use crate::error::{Error, Result};
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
     form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
+const DECISION_PATHS: [&str; 4] = ["/deliberations/", "/proposals/", "/council/", "/receipts/"];
+
 pub enum Account {
     Unneeded,
     SignIn(String),
@@ -71,7 +73,8 @@ pub fn show_error(app: &App, path: &str, mut response: Response) -> Result<Respo
         login::form(path, None)?
     } else {
         let title = status.canonical_reason().unwrap_or("Error");
-        let may_be_private = status == StatusCode::NOT_FOUND && auth::is_on(app) && !path.starts_with("/join/");
+        let names_a_decision = DECISION_PATHS.iter().any(|start| path.starts_with(start));
+        let may_be_private = status == StatusCode::NOT_FOUND && auth::is_on(app) && names_a_decision;
         let account = if may_be_private { Account::sign_in(path) } else { Account::Unneeded };
         Frame { title, account, events: None }.around(&ErrorPage { title, error: &error, may_be_private })?
     };

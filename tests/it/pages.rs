@@ -122,6 +122,27 @@ fn a_council_shows_who_differed_and_no_model_shows_its_address() {
 }
 
 #[test]
+fn a_round_counts_once_and_its_arbiter_is_compared_with_its_peers() {
+    let model = StandIn::model(|asked| says(if who(asked) == "a" { "- [ops] No\nVERDICT: REJECT" } else { APPROVE }));
+    let home = council(&model, &["judge", "a", "b"], json!({"consensus": {"arbiter": {"model": "judge"}}}));
+    let server = home.http(&[]);
+    let run = server.call("consensus", json!({"prompt": "Drop it.", "maxRounds": 2}));
+    let html = page(&server, &format!("/council/{}", text(&run["receipt_id"])));
+    assert!(html.contains("2 rounds") && html.contains("(arbiter)") && !html.contains("0 of 0"), "{html}");
+}
+
+#[test]
+fn an_error_page_offers_a_sign_in_only_where_it_could_help() {
+    let home = Home::new().with("GEMOT_API_SECRET", "secret");
+    let server = home.http(&["--public"]);
+    let (status, html) = open(server.get("/deliberations/nope"));
+    assert!(status == 404 && html.contains("private decision") && html.contains("<code>"), "{html}");
+    assert!(!html.contains('`'), "{html}");
+    let (status, html) = open(server.get("/nope"));
+    assert!(status == 404 && !html.contains("/login"), "{html}");
+}
+
+#[test]
 fn the_page_for_twenty_thousand_agents_is_under_a_megabyte() {
     let home = Home::new();
     let server = home.http(&[]);

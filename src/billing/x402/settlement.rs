@@ -13,11 +13,10 @@ use crate::billing::ledger;
 use crate::billing::prices::Pack;
 use crate::error::{Error, Result};
 use crate::store::{Sql, Tx};
-use crate::time::Timestamp;
+use crate::time::{DAY, Timestamp};
 
 /// How long other processes leave a row to the one that is settling it.
 const LEASE: Duration = facilitator::PATIENCE.saturating_mul(2);
-const DAY_MILLIS: i64 = 24 * 60 * 60 * 1000;
 const CENTS_A_DAY: u64 = 20_000;
 const PAYMENTS_A_DAY: u64 = 500;
 
@@ -41,8 +40,8 @@ pub fn standing(db: &Connection, transfer: &str, key_id: &str) -> Result<Standin
 pub fn claim(tx: &Tx, payment: &Payment, key_id: &str, pack: Pack) -> Result<Standing> {
     let standing = standing(tx, &payment.transfer, key_id)?;
     if matches!(standing, Standing::New) {
-        let sql = "SELECT count(*) >= ? OR total(cents) + ? > ? FROM x402_payments WHERE payer = ? AND at + ? > ?";
-        if tx.value(sql, (PAYMENTS_A_DAY, pack.cents, CENTS_A_DAY, &payment.payer, DAY_MILLIS, tx.now()))? {
+        let sql = "SELECT count(*) >= ? OR total(cents) + ? > ? FROM x402_payments WHERE payer = ? AND at > ?";
+        if tx.value(sql, (PAYMENTS_A_DAY, pack.cents, CENTS_A_DAY, &payment.payer, tx.now() - DAY))? {
             let limit = format!("${} or {PAYMENTS_A_DAY} payments from one signer in 24 hours", CENTS_A_DAY / 100);
             return Err(Error::limit(limit, "Nothing was paid. Try again later."));
         }

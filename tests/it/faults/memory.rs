@@ -19,7 +19,12 @@ fn small_home() -> Home {
 }
 
 fn cap(process: &Child) {
-    prlimit(Some(Pid::from_child(process)), Resource::Data, Rlimit { current: Some(CAP), maximum: Some(CAP) }).unwrap();
+    cap_at(process, CAP);
+}
+
+fn cap_at(process: &Child, bytes: u64) {
+    let limit = Rlimit { current: Some(bytes), maximum: Some(bytes) };
+    prlimit(Some(Pid::from_child(process)), Resource::Data, limit).unwrap();
 }
 
 /// Each limit is reached, and then passed by one.
@@ -143,6 +148,18 @@ fn a_hundred_full_requests_at_once_are_all_answered_and_so_are_dense_ones() {
         let call = json!({"action": "create", "topic": "?", "description": values});
         post_at_once(&server, times, message(1, ("deliberation", call)).to_string()).iter().for_each(assert_checked);
     }
+    Room::create(&*server, json!({}));
+}
+
+/// Nothing takes more memory to parse than objects that hold one object each.
+#[test]
+fn the_costliest_requests_take_turns_within_512_mib() {
+    let home = small_home();
+    let server = home.http(&[]);
+    cap_at(&server.process.0, 512 << 20);
+    let nested = (0..49).fold(json!({}), |inner, _| json!({"a": inner}));
+    let call = json!({"action": "create", "topic": "?", "description": vec![nested; 4890]});
+    post_at_once(&server, 4, message(1, ("deliberation", call)).to_string()).iter().for_each(assert_checked);
     Room::create(&*server, json!({}));
 }
 
