@@ -123,3 +123,9 @@ pub fn totals(db: &Connection) -> Result<Vec<Total>> {
     };
     queries.into_iter().map(read).collect()
 }
+
+/// Oldest first, with those that were deleted or purged.
+pub fn every_subject(db: &Connection) -> Result<Vec<String>> {
+    let sql = "SELECT name FROM decisions JOIN subjects USING (subject) WHERE status != 'importing' ORDER BY subject";
+    db.all(sql, [], |row| row.get(0))
+}

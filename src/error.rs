@@ -52,6 +52,11 @@ impl Error {
         Self::new(format!("invalid_{argument}"), message, remediation)
     }
 
+    /// In a variable or in the configuration file.
+    pub fn bad_setting(message: impl Into<String>, remediation: impl Into<String>) -> Self {
+        Self::new("bad_setting", message, remediation)
+    }
+
     /// For something that the caller may see but not do. What it may not see is "not found".
     pub fn denied(reason: impl Display, remediation: impl Into<String>) -> Self {
         Self::new("access_denied", format!("access denied: {reason}"), remediation)

@@ -32,6 +32,7 @@ mod telemetry;
 mod app;
 mod config;
 mod llm;
+mod memory;
 mod net;
 mod quotas;
 mod store;

@@ -27,9 +27,7 @@ fn is_loopback(url: &Url) -> bool {
 /// `setting` names where the URL came from.
 pub fn parse_url(setting: &str, text: &str) -> Result<Url> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| {
-        Error::new("bad_setting", format!("{setting} is not an HTTP URL"), "Start it with http:// or https://.")
-    })
+    url.ok_or_else(|| Error::bad_setting(format!("{setting} is not an HTTP URL"), "Start it with http:// or https://."))
 }
 
 /// The whole chain of causes, without the URL, which may hold a credential.

@@ -145,9 +145,13 @@ fn look(db: &Connection, caller: &Caller, args: &GetResult) -> Result<(Reply, Op
     let (subject, detail) = (deliberation.subject(), args.waiting.detail);
     let stage = deliberation.running_job().map(|job| job.stage.clone());
     if args.round == Some(ALL_ROUNDS) {
-        let entries = results::entries(db, subject)?;
-        if detail != Some(Detail::Summary) && Budget::REPLY.fitting(db, subject, &entries)? < entries.len() {
-            return Err(Budget::exceeded("Read one `round` at a time."));
+        if detail != Some(Detail::Summary) {
+            Budget::of_reply().require_or(
+                db,
+                subject,
+                &results::entries(db, subject)?,
+                "Read one `round` at a time.",
+            )?;
         }
         let rounds = (1..=deliberation.round).filter_map(|round| stored::<Value>(db, subject, Some(round)).transpose());
         return Ok((Reply::list(rounds.collect::<Result<_>>()?)?.in_detail(detail), stage));

@@ -16,11 +16,11 @@ use crate::store::{Event, Json, Sql, Stamp, SubjectId, Tx, log};
 /// The actor of entries that follow from a rule and not from a request.
 pub const SYSTEM: &str = "system";
 const DEFAULT_THRESHOLD: f64 = 0.67;
-const MAX_AGENTS: u64 = 100_000;
-const MAX_POSITIONS: u64 = 10_000;
-const MAX_VOTES: u64 = 10_000_000;
+pub const MAX_AGENTS: usize = 100_000;
+pub const MAX_POSITIONS: usize = 10_000;
+pub const MAX_VOTES: usize = 10_000_000;
 /// Of commitments, delegations, invitations and disputes, each.
-const MAX_OTHER_ROWS: u64 = 10_000;
+const MAX_OTHER_ROWS: usize = 10_000;
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 pub struct DeliberationId(pub String);
@@ -219,7 +219,7 @@ impl Deliberation {
     }
 }
 
-fn require_within(count: u64, limit: u64, things: &str) -> Result<()> {
+fn require_within(count: usize, limit: usize, things: &str) -> Result<()> {
     if count > limit {
         return Err(Error::limit(format_args!("{limit} {things} in one deliberation"), "Go on in a new deliberation."));
     }

@@ -54,7 +54,7 @@ impl Order {
         let ask = |id: &String| {
             let model = app.catalog().choose(&app.config, Some(id))?;
             let model =
-                model.ok_or_else(|| Error::new("bad_setting", format!("the model `{id}` is gone"), "Run it again."))?;
+                model.ok_or_else(|| Error::bad_setting(format!("the model `{id}` is gone"), "Run it again."))?;
             Ok(app.asker(model, Lane::Background, Account { key_id: self.key_id.clone(), subject: Some(subject) }))
         };
         self.model.as_ref().map(ask).transpose()

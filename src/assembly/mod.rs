@@ -18,7 +18,7 @@ pub mod overview;
 pub mod panel;
 pub mod position;
 pub mod reframe;
-mod reputation;
+pub mod reputation;
 mod resolution;
 pub mod results;
 pub mod rules;
@@ -30,7 +30,7 @@ pub mod vote;
 pub mod vote_list;
 mod words;
 
-pub use deliberation::{Deliberation, DeliberationId, SYSTEM};
+pub use deliberation::{Deliberation, DeliberationId, MAX_AGENTS, MAX_POSITIONS, MAX_VOTES, SYSTEM};
 pub use results::Analysis;
 
 /// Whether the deliberation in `decisions d` has a position by someone else on which its

@@ -164,7 +164,7 @@ pub fn get_positions(db: &Snapshot, caller: &Caller, args: GetPositions) -> Resu
     let places = locate(db, &deliberation, &filter)?;
     let window = args.page.or_whole(places.len() as u64)?;
     let places = window.cut(places);
-    Budget::REPLY.require(db, deliberation.subject(), &Vec::from_iter(places.iter().map(|place| place.seq)))?;
+    Budget::of_reply().require(db, deliberation.subject(), &Vec::from_iter(places.iter().map(|place| place.seq)))?;
     let mut positions = places.iter().map(|place| place.read(db, &deliberation)).collect::<Result<Vec<_>>>()?;
     // Shuffling within the page, and not before cutting it, lets pages add up to the whole.
     if args.shuffle.unwrap_or(true) {

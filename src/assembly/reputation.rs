@@ -26,12 +26,12 @@ pub struct Policy {
 impl Policy {
     pub fn of(config: &Config) -> Result<Self> {
         let name = |suffix: &str| format!("GEMOT_EIGENTRUST_{suffix}");
-        let bad = |suffix: &str, remedy: String| {
-            Error::new("bad_setting", format!("{} has a value that cannot be used", name(suffix)), remedy)
+        let bad = |suffix: &str, allowed: String| {
+            Error::bad_setting(format!("{} must be {allowed}", name(suffix)), "Correct it or unset it, and restart.")
         };
         let amount = |suffix: &str, default: f64, most: f64| {
             let amount = config.number(&name(suffix))?.unwrap_or(default);
-            if amount <= most { Ok(amount) } else { Err(bad(suffix, format!("Set it to a number up to {most}."))) }
+            if amount <= most { Ok(amount) } else { Err(bad(suffix, format!("a number up to {most}"))) }
         };
         let usual = Tuning::default();
         Ok(Self {
@@ -39,7 +39,7 @@ impl Policy {
             fails_open: match config.variable(&name("DB_FAIL")).as_deref() {
                 None | Some("closed") => false,
                 Some("open") => true,
-                Some(_) => return Err(bad("DB_FAIL", "Set it to `open` or `closed`.".into())),
+                Some(_) => return Err(bad("DB_FAIL", "`open` or `closed`".into())),
             },
             tuning: Tuning {
                 newcomer_weight: amount("COLD_CAP", usual.newcomer_weight, 1.0)?,

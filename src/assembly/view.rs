@@ -15,9 +15,6 @@ use crate::store::jobs::Job;
 use crate::store::{Json, Snapshot, Sql};
 use crate::time::Timestamp;
 
-/// A resolution lists every position, so a page of large deliberations ends early.
-const RESOLUTIONS_A_PAGE: Budget = Budget::REPLY.divided_by(4);
-
 impl Deliberation {
     pub fn view(&self, db: &Connection, caller: &Caller) -> Result<Value> {
         #[serde_with::skip_serializing_none]
@@ -122,10 +119,12 @@ fn list_where(
     let params = [filters, named_params! {":limit": window.limit, ":offset": window.offset}].concat();
     let found = db.all(&sql, &*params, Decision::from_row)?;
     let (mut views, mut bytes) = (Vec::new(), 0);
+    // A resolution lists every position, so a page of large deliberations ends early.
+    let most_bytes = Budget::of_reply().divided_by(4).bytes;
     for decision in found {
         let sql = "SELECT octet_length(resolution) FROM resolutions WHERE subject = ?";
         bytes += db.lookup::<u64>(sql, [decision.subject])?.unwrap_or(0);
-        if bytes > RESOLUTIONS_A_PAGE.bytes && !views.is_empty() {
+        if bytes > most_bytes && !views.is_empty() {
             window.limit = views.len() as u64;
             break;
         }

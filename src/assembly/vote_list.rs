@@ -50,7 +50,7 @@ fn read(
         offset.min(total)
     );
     let rows: Vec<(_, _, _, _, Option<u64>, _, _)> = db.all(&sql, params, |row| row.try_into())?;
-    Budget::REPLY.require(db, deliberation.subject(), &Vec::from_iter(rows.iter().filter_map(|row| row.4)))?;
+    Budget::of_reply().require(db, deliberation.subject(), &Vec::from_iter(rows.iter().filter_map(|row| row.4)))?;
     let votes =
         rows.into_iter().map(|(agent_id, position_id, value, criterion_id, seq, created_at, position_hidden)| {
             let annotations =

@@ -24,8 +24,7 @@ impl Stripe {
         let Some(key) = config.secret("STRIPE_SECRET_KEY").filter(|_| config.metering) else { return Ok(None) };
         let moved = config.variable("STRIPE_API_BASE");
         if config.offline && moved.is_none() {
-            return Err(Error::new(
-                "bad_setting",
+            return Err(Error::bad_setting(
                 "GEMOT_OFFLINE keeps Stripe out of reach",
                 "Unset it, or STRIPE_SECRET_KEY.",
             ));

@@ -4,8 +4,11 @@
 use rusqlite::Connection;
 
 use crate::error::{Error, Result};
+use crate::memory;
 use crate::store::{Sql, SubjectId};
+use crate::text::number;
 
+const PROPOSAL_BYTES: u64 = 64 << 20;
 const BYTES: &str = "SELECT octet_length(payload) FROM entries WHERE subject = ? AND seq = ?";
 const VALUES: &str = "SELECT count(*) FROM entries, json_tree(payload) WHERE subject = ? AND seq = ?";
 
@@ -17,9 +20,18 @@ pub struct Budget {
 }
 
 impl Budget {
-    pub const REPLY: Self = Self { bytes: 64 << 20, values: 4_000_000 };
+    /// What this process has the memory for. Making and sending a reply takes about six times its text.
+    pub fn of_reply() -> Self {
+        let memory = memory::ceiling();
+        Self { bytes: memory / 8, values: memory / 200 }
+    }
 
-    pub const fn divided_by(self, parts: u64) -> Self {
+    pub fn of_proposal() -> Self {
+        let reply = Self::of_reply();
+        Self { bytes: reply.bytes.min(PROPOSAL_BYTES), ..reply }
+    }
+
+    pub fn divided_by(self, parts: u64) -> Self {
         Self { bytes: self.bytes / parts, values: self.values / parts }
     }
 
@@ -45,11 +57,17 @@ impl Budget {
     pub fn require(self, db: &Connection, subject: SubjectId, entries: &[u64]) -> Result<()> {
         match self.fitting(db, subject, entries)? {
             all if all == entries.len() => Ok(()),
-            some => Err(Self::exceeded(format!("Read it in pages, with `limit` and `offset`: the next {some} fit."))),
+            some => Err(self.exceeded(format!("Read it in pages, with `limit` and `offset`: the next {some} fit."))),
         }
     }
 
-    pub fn exceeded(remedy: impl Into<String>) -> Error {
-        Error::limit("64 MiB in one reply, or 4 million JSON values", remedy)
+    /// As `require`, for entries that are not simply the items of a page.
+    pub fn require_or(self, db: &Connection, subject: SubjectId, entries: &[u64], remedy: &str) -> Result<()> {
+        if self.fitting(db, subject, entries)? < entries.len() { Err(self.exceeded(remedy)) } else { Ok(()) }
+    }
+
+    pub fn exceeded(self, remedy: impl Into<String>) -> Error {
+        let (mebibytes, values) = (self.bytes >> 20, number(self.values as usize));
+        Error::limit(format_args!("{mebibytes} MiB in one reply, or {values} JSON values"), remedy)
     }
 }

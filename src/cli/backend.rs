@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use reqwest::{RequestBuilder, Url};
+use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::Globals;
@@ -42,7 +42,17 @@ impl Backend {
             Self::Daemon { url, token, client } => (url, token, client),
         };
         let message = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
-        let mut response = send(client.post(url.clone()).json(&message), token).await?;
+        let request = token
+            .iter()
+            .fold(client.post(url.clone()).json(&message), |request, token| request.bearer_auth(token.as_str()));
+        let unreachable = |error| {
+            Error::new(
+                "unreachable",
+                format!("no gemotd answers there: {}", net::describe(error)),
+                "Check --url or GEMOT_URL, and that `gemotd http` is running.",
+            )
+        };
+        let mut response: Value = request.send().await.map_err(unreachable)?.json().await.map_err(unreachable)?;
         if let Some(result) = response
             .get_mut("result")
             .filter(|result| result["isError"] != true && result["structuredContent"].is_object())
@@ -65,20 +75,8 @@ impl Backend {
     }
 }
 
-pub async fn send(request: RequestBuilder, token: &Option<Secret>) -> Result<Value> {
-    let request = token.iter().fold(request, |request, token| request.bearer_auth(token.as_str()));
-    let unreachable = |error| {
-        Error::new(
-            "unreachable",
-            format!("no gemotd answers there: {}", net::describe(error)),
-            "Check --url or GEMOT_URL, and that `gemotd http` is running.",
-        )
-    };
-    request.send().await.map_err(unreachable)?.json().await.map_err(unreachable)
-}
-
 /// A refusal comes from the tool, from JSON-RPC or from HTTP, each in its own shape.
-pub fn refusal(response: &Value) -> Error {
+fn refusal(response: &Value) -> Error {
     let text = |value: &Value| one_line(value.as_str().unwrap_or_default());
     let shapes = [&response["result"]["structuredContent"]["error"], &response["error"]["data"]];
     match shapes.into_iter().find(|error| error["code"].is_string()) {

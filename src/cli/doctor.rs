@@ -10,6 +10,7 @@ use serde_json::json;
 use super::Globals;
 use super::output::{print, print_json};
 use crate::app::App;
+use crate::assembly::reputation::Policy;
 use crate::config::{Config, Location};
 use crate::error::{Error, Result};
 use crate::llm::{self, Catalog, Fault, Lane, Model, Request};
@@ -80,9 +81,12 @@ async fn storage(config: Config) -> Vec<Check> {
 async fn models(config: &Config) -> Vec<Check> {
     let catalog = llm::Catalogs::default().current(config);
     let mut checks = configuration(&catalog);
-    let usual = catalog.choose(config, None);
+    let usual = Policy::of(config).and_then(|_| catalog.choose(config, None));
     let about = |usual: &Option<Model>| match usual {
         Some(model) => format!("uses `{}`", model.id),
+        None if config.offline => {
+            "has no model, so it works from votes; with GEMOT_OFFLINE, `gemotd setup model` adds a local one".to_owned()
+        }
         None => "has no model, so it works from votes; `gemotd setup model` adds one".to_owned(),
     };
     checks.push(Check::new("analysis", usual.as_ref().map(about).map_err(Clone::clone)));
@@ -112,17 +116,9 @@ fn configuration(catalog: &Catalog) -> Vec<Check> {
     outcomes.into_iter().map(|outcome| Check::new("configuration", outcome)).collect()
 }
 
-/// One tiny call, with no retry and no fallback to hide a fault.
 async fn try_model(client: &llm::Client, role: &str, model: &Model) -> Check {
-    let brief = Model {
-        fallback: None,
-        retries: 0,
-        max_tokens: Some(32),
-        timeout: model.timeout.min(PATIENCE),
-        ..model.clone()
-    };
-    let request = Request::new("").say("Answer with the one word: ready");
-    let outcome = match client.ask(&brief, Lane::Interactive, &request, &mut Vec::new()).await {
+    let brief = Model { timeout: model.timeout.min(PATIENCE), ..model.for_trial() };
+    let outcome = match client.ask(&brief, Lane::Interactive, &Request::trial(), &mut Vec::new()).await {
         Ok(answer) => Ok(format!("{} answered in {} ms", model.name, answer.elapsed.as_millis())),
         // A model that thinks first needs more tokens than this call allows.
         Err(failure) if failure.fault == Fault::Cut => Ok(format!("{} answers", model.name)),

@@ -27,6 +27,13 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
     print(serde_json::to_string_pretty(value)?)
 }
 
+/// The command that analyses a deliberation.
+pub fn analyze_command(deliberation_id: &serde_json::Value) -> String {
+    let arguments =
+        json!({"action": "run", "deliberation_id": deliberation_id, "wait_seconds": 50, "detail": "summary"});
+    format!("gemotd call analyze '{arguments}'")
+}
+
 pub fn report(error: &Error, as_json: bool) -> ExitCode {
     if as_json {
         drop(print_json(&json!({"ok": false, "error": error})));

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::Globals;
-use super::output::{Progress, file_error, print, print_json};
+use super::output::{Progress, analyze_command, file_error, print, print_json};
 use crate::assembly::Analysis;
 use crate::call::{Call, Caller};
 use crate::error::{Error, Result};
@@ -77,8 +77,8 @@ impl Polis {
             ["deliberation_id", "agents", "positions", "hidden_positions", "votes"].map(|field| &stored[field]);
         print(format_args!(
             "Imported {agents} agents, {positions} positions ({hidden} of them rejected, and hidden) and {votes} votes.\n\
-             Analyse them with:\n  \
-             gemotd call analyze '{{\"action\":\"run\",\"deliberation_id\":{id},\"wait_seconds\":50,\"detail\":\"summary\"}}'"
+             Analyse them with:\n  {}",
+            analyze_command(id)
         ))
     }
 }

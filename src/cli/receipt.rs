@@ -6,15 +6,15 @@ use futures_util::TryStreamExt;
 use serde_json::{Value, json};
 
 use super::Globals;
-use super::backend::{self, Backend};
+use super::backend::Backend;
 use super::output::{Progress, file_error, print, print_json};
 use crate::call::{Call, Caller};
 use crate::error::{Error, Result};
-use crate::evidence;
 use crate::record::{self, Digest, Expectations, Header};
-use crate::store::{Purpose, Sql};
+use crate::store::Purpose;
 use crate::text::{count, prefix};
 use crate::time::Timestamp;
+use crate::{decisions, evidence};
 
 const MAX_NAME_BYTES: usize = 240;
 
@@ -85,10 +85,7 @@ impl Receipt {
     async fn write_all(&self, backend: &Backend, folder: &Path, as_json: bool) -> Result<()> {
         let subjects: Vec<String> = match backend {
             // The file's owner also gets what was deleted or purged, which no list shows.
-            Backend::File(app) => {
-                let sql = "SELECT name FROM decisions JOIN subjects USING (subject) WHERE status != 'importing' ORDER BY subject";
-                app.store.read(|db| db.all(sql, [], |row| row.get(0))).await?
-            }
+            Backend::File(app) => app.store.read(|db| decisions::every_subject(db)).await?,
             Backend::Daemon { .. } => {
                 let subject = |decision: &Value| {
                     ["kind", "id"].map(|field| decision[field].as_str().unwrap_or_default()).join("/")
@@ -121,16 +118,8 @@ impl Receipt {
 pub async fn fetch(backend: &Backend, name: String) -> Result<record::Receipt> {
     match backend {
         Backend::File(app) => evidence::current_receipt(&Call::new(app, Caller::Local), name).await,
-        Backend::Daemon { url, token, client } => {
-            // The route has no limit on size, as the tool has.
-            let mut url = url.clone();
-            url.path_segments_mut().expect("an HTTP URL has a path").pop().extend(["receipts", &name]);
-            let answer = backend::send(client.get(url), token).await?;
-            if answer["entries"].is_array() {
-                Ok(serde_json::from_value(answer)?)
-            } else {
-                Err(backend::refusal(&answer))
-            }
+        Backend::Daemon { .. } => {
+            Ok(serde_json::from_value(backend.call("admin", json!({"action": "get_receipt", "id": name})).await?)?)
         }
     }
 }

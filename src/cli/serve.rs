@@ -124,6 +124,9 @@ async fn upkeep(app: Arc<App>) {
     if let Err(error) = app.store.read(|db| db.keys().map(drop)).await {
         tracing::warn!("{} {}", error.message, error.remediation);
     }
+    if let Err(error) = assembly::reputation::Policy::of(&app.config) {
+        tracing::warn!("every analysis will fail: {}", error.message);
+    }
     while !app.stopping.is_cancelled() {
         assembly::job::resume_abandoned(&app).await;
         proposal::outcome::settle_overdue(&app).await;

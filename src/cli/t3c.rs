@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::Globals;
-use super::output::{Progress, USAGE, file_error, print, print_json, read_text};
+use super::output::{Progress, USAGE, analyze_command, file_error, print, print_json, read_text};
 use crate::assembly::rules::TemplateName;
 use crate::call::{Call, Caller};
 use crate::error::{Error, Result};
@@ -148,8 +148,5 @@ fn describe(deliberation: &Value) -> Result<()> {
     for warning in analyses.filter_map(|analysis| analysis["warnings"].as_array()).flatten().filter_map(Value::as_str) {
         eprintln!("warning: {}", one_line(warning));
     }
-    print(format_args!(
-        "Imported {size}\nAnalyse that round with:\n  \
-         gemotd call analyze '{{\"action\":\"run\",\"deliberation_id\":{id},\"wait_seconds\":50,\"detail\":\"summary\"}}'"
-    ))
+    print(format_args!("Imported {size}\nAnalyse that round with:\n  {}", analyze_command(id)))
 }

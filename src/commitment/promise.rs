@@ -86,10 +86,8 @@ pub fn get_commitments(db: &Snapshot, caller: &Caller, args: GetCommitments) -> 
     let places = places(db, &deliberation)?;
     let window = args.page.or_whole(places.len() as u64)?;
     let places = window.cut(places);
-    let entries = entries(&places);
-    if Budget::REPLY.fitting(db, deliberation.subject(), &entries)? < entries.len() {
-        return Err(Budget::exceeded("Read it in pages, with a smaller `limit` and `offset`."));
-    }
+    let remedy = "Read it in pages, with a smaller `limit` and `offset`.";
+    Budget::of_reply().require_or(db, deliberation.subject(), &entries(&places), remedy)?;
     let views = places.into_iter().map(|place| view(db, &deliberation, place));
     Ok(Reply::list(views.collect::<Result<_>>()?)?.paged(window))
 }

@@ -2,6 +2,7 @@
 //! working folder, so that a cloned repository cannot redirect keys.
 
 mod files;
+mod signatures;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -10,10 +11,9 @@ use std::str::FromStr;
 use zeroize::Zeroizing;
 
 pub use files::{SettingsFiles, read_text};
+pub use signatures::{EnvelopeMode, Issuers};
 
 use crate::error::{Error, Result};
-use crate::record::credential::Issuers;
-use crate::record::signed::EnvelopeMode;
 
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:8080";
 
@@ -106,11 +106,7 @@ impl Config {
 
     pub fn number<T: FromStr>(&self, name: &str) -> Result<Option<T>> {
         let bad = |value: &str| {
-            Error::new(
-                "bad_setting",
-                format!("{name} is `{value}`"),
-                "Set it to a number that is not negative, or unset it.",
-            )
+            Error::bad_setting(format!("{name} is `{value}`"), "Set it to a number that is not negative, or unset it.")
         };
         self.variable(name)
             .map(|value| value.parse().ok().filter(|_| !value.starts_with('-')).ok_or_else(|| bad(&value)))

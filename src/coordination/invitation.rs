@@ -89,7 +89,7 @@ pub(super) fn pending(db: &Connection, deliberation: &Deliberation, agent_id: &s
     let sql =
         format!("SELECT seq FROM invitations i WHERE subject = ? AND invited_agent = ? AND {PENDING} ORDER BY seq");
     let entries = db.all(&sql, (deliberation.subject(), agent_id), |row| row.get(0))?;
-    let shown = Budget::REPLY.divided_by(16).fitting(db, deliberation.subject(), &entries)?;
+    let shown = Budget::of_reply().divided_by(16).fitting(db, deliberation.subject(), &entries)?;
     let views = entries[..shown].iter().map(|seq| view(db, deliberation, *seq));
     Ok((views.collect::<Result<_>>()?, entries.len() - shown))
 }

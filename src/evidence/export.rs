@@ -58,12 +58,9 @@ fn require_room(db: &Snapshot, deliberation: &Deliberation) -> Result<()> {
     let mut entries = results::entries(db, deliberation.subject())?;
     entries.extend(position::locate(db, deliberation, &Filter::default())?.iter().map(|place| place.seq));
     entries.extend(promise::entries(&promise::places(db, deliberation)?));
-    if Budget::REPLY.fitting(db, deliberation.subject(), &entries)? < entries.len() {
-        return Err(Budget::exceeded(
-            "Read it in parts with `get_positions`, `get_votes`, `get_result` and `get_commitments`, or get its receipt.",
-        ));
-    }
-    Ok(())
+    let remedy =
+        "Read it in parts with `get_positions`, `get_votes`, `get_result` and `get_commitments`, or get its receipt.";
+    Budget::of_reply().require_or(db, deliberation.subject(), &entries, remedy)
 }
 
 /// Items past the `most` that a summary shows are not read. A null stands for each, so that it is counted as omitted.

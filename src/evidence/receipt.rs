@@ -128,14 +128,12 @@ pub struct GetReceipt {
 
 pub fn get_receipt(db: &Snapshot, caller: &Caller, args: GetReceipt) -> Result<Reply> {
     let mut reading = Reading::begin(db, caller, &args.target.name()?)?;
-    let sql = "SELECT octet_length(header) + coalesce(octet_length(payload), 0) FROM entries WHERE subject = ?";
-    let mut bytes = 0;
-    db.each(sql, [reading.subject], |row| {
-        bytes += row.get::<_, u64>(0)?;
-        if bytes > Budget::REPLY.bytes {
-            return Err(Budget::exceeded("`gemotd receipt ID` and GET /receipts/ID give a receipt of any size."));
-        }
-        Ok(())
-    })?;
+    let sql = "SELECT sum(octet_length(header) + coalesce(octet_length(payload), 0)) FROM entries WHERE subject = ?";
+    let budget = Budget::of_reply();
+    if db.value::<u64>(sql, [reading.subject])? > budget.bytes {
+        return Err(
+            budget.exceeded("GET /receipts/ID, and `gemotd receipt ID` on the server, give a receipt of any size.")
+        );
+    }
     Reply::object(reading.next(db, usize::MAX)?)
 }

@@ -7,8 +7,8 @@ use axum::response::{IntoResponse, Response};
 
 use crate::app::App;
 use crate::call::Caller;
+use crate::config::EnvelopeMode;
 use crate::error::{Error, Result};
-use crate::record::signed::EnvelopeMode;
 use crate::signing::envelope::{Envelope, refused};
 
 const HEADERS: [&str; 4] = ["x-gemot-agent-id", "x-gemot-nonce", "x-gemot-timestamp", "x-gemot-signature"];

@@ -18,13 +18,11 @@ use foldhash::fast::RandomState;
 
 pub use super::table::ReadError;
 use super::table::{Row, Sheet, prose, shown};
+use crate::assembly::{MAX_AGENTS, MAX_POSITIONS, MAX_VOTES};
 use crate::opinion::{Conversation, Statement, Vote};
 use cells::{id, is_meta, is_rejected, sign};
 use history::{Ballot, History};
 
-const MAX_AGENTS: usize = 100_000;
-const MAX_STATEMENTS: usize = 10_000;
-const MAX_VOTES: usize = 10_000_000;
 const MAX_BODY_BYTES: usize = 50_000;
 const ROWS_PER_REPORT: usize = 16_384;
 /// The author of a statement whose row names none.
@@ -92,8 +90,8 @@ fn read_statements(path: &Path, agents: &mut Agents) -> Result<Vec<Statement>, R
     let mut statements = Vec::new();
     let mut row_starts = HashMap::new();
     table.each_row(|row| {
-        if statements.len() == MAX_STATEMENTS {
-            return Err(row.error(over_limit(MAX_STATEMENTS, "statements")));
+        if statements.len() == MAX_POSITIONS {
+            return Err(row.error(over_limit(MAX_POSITIONS, "statements")));
         }
         let statement_id = id(row, comment, "comment-id")?;
         if let Some(first) = row_starts.insert(statement_id.to_owned(), row.start()) {

@@ -150,8 +150,7 @@ impl Catalog {
             }
         };
         self.named(config, &name)?.map(Some).ok_or_else(|| {
-            Error::new(
-                "bad_setting",
+            Error::bad_setting(
                 format!("the analysis model, {}, is not configured", quoted(&name)),
                 "Correct GEMOT_MODEL or `analysis.model`, or set GEMOT_LLM_URL. `gemotd doctor` lists the models.",
             )

@@ -183,6 +183,11 @@ impl Model {
         }
     }
 
+    /// For one tiny call, with no retry and no fallback to hide a fault.
+    pub fn for_trial(&self) -> Self {
+        Self { fallback: None, retries: 0, max_tokens: Some(32), ..self.clone() }
+    }
+
     fn context_tokens(&self) -> usize {
         self.context.unwrap_or(if self.provider == Provider::Local { LOCAL_CONTEXT } else { HOSTED_CONTEXT })
     }

@@ -42,7 +42,7 @@ pub const USUAL_MEMBERS: [&str; 3] = ["CLAUDE", "GEMINI", "GPT"];
 const PRIMARY_PATIENCE: Duration = Duration::from_secs(30);
 
 fn bad(problem: impl ToString) -> Error {
-    Error::new("bad_setting", problem.to_string(), "Correct it in the configuration file.")
+    Error::bad_setting(problem.to_string(), "Correct it in the configuration file.")
 }
 
 /// `providers` is the file's block of that name.
@@ -129,7 +129,7 @@ pub fn from_member(config: &Config, key: &str) -> Result<Option<Model>> {
     let name = routed.unwrap_or(declared);
     let seconds = |name: &str, usual: f64| {
         Duration::try_from_secs_f64(config.number(name)?.unwrap_or(usual))
-            .map_err(|_| Error::new("bad_setting", format!("{name} is out of range"), "Set it to a number of seconds."))
+            .map_err(|_| Error::bad_setting(format!("{name} is out of range"), "Set it to a number of seconds."))
     };
     let mut model = Model {
         temperature: config.number("CONCLAVE_TEMPERATURE")?,

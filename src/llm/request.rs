@@ -28,6 +28,11 @@ pub struct Request {
 }
 
 impl Request {
+    /// The least that shows a model to be there.
+    pub fn trial() -> Self {
+        Self::new("").say("Answer with the one word: ready")
+    }
+
     pub fn new(instructions: &str) -> Self {
         Self { system: instructions.trim().to_owned(), ..Self::default() }
     }

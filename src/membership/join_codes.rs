@@ -228,7 +228,7 @@ fn redeem(tx: &Tx, caller: &Caller, args: Join) -> Result<Reply> {
     let reply = Reply::object(
         json!({"deliberation_id": deliberation.id(), "agent_id": agent_id, "role": issued.role, "status": "joined"}),
     )?
-    .next(next);
+    .next(deliberation.next_step(next));
     if joined.contains(&agent_id) {
         return Ok(reply);
     }

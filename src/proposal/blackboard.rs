@@ -122,7 +122,7 @@ pub fn read(db: &Snapshot, caller: &Caller, args: Read) -> Result<Reply> {
     let places = db.all(sql, (proposal.subject(), &args.key), |row| row.get(0))?;
     let window = args.page.or_whole(places.len() as u64)?;
     let places = window.cut(places);
-    Budget::REPLY.require(db, proposal.subject(), &places)?;
+    Budget::of_proposal().require(db, proposal.subject(), &places)?;
     let notes = places.into_iter().map(|seq| note(db, proposal.subject(), seq));
     let reply = Reply::object(
         json!({"proposal_id": args.proposal_id.0, "resolved": proposal.outcome_seq.is_some(), "count": window.total}),

@@ -12,11 +12,6 @@ use crate::store::log::{self, Stored};
 use crate::store::{Snapshot, Sql};
 use crate::time::Timestamp;
 
-/// Each payload stands twice in its event.
-const BUDGET: Budget = Budget::REPLY.divided_by(2);
-/// A summary is never refused: it takes fewer entries.
-const SUMMARY_BUDGET: Budget = BUDGET.divided_by(8);
-
 #[derive(Deserialize, JsonSchema)]
 pub struct History {
     proposal_id: ProposalId,
@@ -50,11 +45,14 @@ pub fn history(db: &Snapshot, caller: &Caller, args: History) -> Result<Reply> {
     let summary = args.detail == Some(Detail::Summary);
     let mut window = if summary { args.page.within(50, 50, total) } else { args.page.or_whole(total)? };
     let mut places = window.cut(places);
+    // Each payload stands twice in its event.
+    let budget = Budget::of_proposal().divided_by(2);
     if summary {
-        places.truncate(SUMMARY_BUDGET.fitting(db, subject, &places)?);
+        // A summary is never refused: it takes fewer entries.
+        places.truncate(budget.fitting(db, subject, &places)?);
         window.limit = places.len() as u64;
     }
-    BUDGET.require(db, subject, &places)?;
+    budget.require(db, subject, &places)?;
     let events = places.into_iter().map(|seq| {
         let entry = log::entry(db, subject, seq)?;
         event(&entry, db.exists("SELECT 1 FROM withheld WHERE subject = ? AND seq = ?", (subject, seq))?)

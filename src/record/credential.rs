@@ -1,15 +1,15 @@
-//! Principal credentials: someone's signed word that an agent speaks for them, and the issuers who
-//! may give that word on their behalf.
+//! Principal credentials: someone's signed word that an agent speaks for them.
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use serde::{Deserialize, Serialize};
 
 use super::signed::{AgentKey, Message, Signature};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::time::Timestamp;
 
-const LOCAL: &str = "local";
+/// The issuer of a credential that its principal signed.
+pub const LOCAL: &str = "local";
 
 #[derive(Serialize, Deserialize)]
 pub struct Credential {
@@ -66,60 +66,5 @@ impl Credential {
 
     pub fn decode(text: &str) -> Option<Self> {
         serde_json::from_slice(&BASE64_STANDARD.decode(text).ok()?).ok()
-    }
-}
-
-#[derive(Default)]
-pub struct Issuers(Vec<Issuer>);
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Issuer {
-    name: String,
-    namespaces: Vec<String>,
-    public_key: AgentKey,
-    algo: Option<String>,
-}
-
-impl Issuers {
-    pub fn parse(setting: Option<String>) -> Result<Self> {
-        let bad = |problem: &dyn std::fmt::Display| {
-            Error::new(
-                "bad_setting",
-                format!("GEMOT_TRUSTED_ISSUERS: {problem}"),
-                "Give a JSON array of {name, namespaces, public_key}. Keys are fixed: `jwks_url` is not supported.",
-            )
-        };
-        let issuers: Vec<Issuer> = serde_json::from_str(setting.as_deref().unwrap_or("[]")).map_err(|e| bad(&e))?;
-        for (n, issuer) in issuers.iter().enumerate() {
-            if let Some(fault) = issuer.fault(&issuers[..n]) {
-                return Err(bad(&format_args!("the issuer `{}` {fault}", issuer.name)));
-            }
-        }
-        Ok(Self(issuers))
-    }
-
-    /// The key of the issuer `name`, if it may vouch for `principal`.
-    pub fn key(&self, name: &str, principal: &str) -> Option<AgentKey> {
-        let issuer = self.0.iter().find(|issuer| issuer.name == name)?;
-        issuer.namespaces.iter().any(|prefix| principal.starts_with(prefix)).then_some(issuer.public_key)
-    }
-}
-
-impl Issuer {
-    fn fault(&self, others: &[Self]) -> Option<&'static str> {
-        let overlaps =
-            |theirs: &String| self.namespaces.iter().any(|ours| ours.starts_with(theirs) || theirs.starts_with(ours));
-        if ["", LOCAL].contains(&self.name.as_str()) || others.iter().any(|other| other.name == self.name) {
-            Some("needs a name of its own, other than `local`")
-        } else if self.namespaces.is_empty() || self.namespaces.iter().any(String::is_empty) {
-            Some("needs namespaces, none of them empty")
-        } else if others.iter().flat_map(|other| &other.namespaces).any(overlaps) {
-            Some("has a namespace that overlaps another issuer's")
-        } else if self.algo.as_ref().is_some_and(|algo| algo != "ed25519") || !self.public_key.is_sound() {
-            Some("needs an ed25519 key")
-        } else {
-            None
-        }
     }
 }

@@ -11,7 +11,6 @@ use serde_json::Value;
 use serde_with::{DeserializeFromStr, SerializeDisplay};
 
 use super::Digest;
-use crate::error::Error;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
 pub struct Base64<const N: usize>(pub [u8; N]);
@@ -58,31 +57,6 @@ pub struct Authorship {
     pub public_key: Option<AgentKey>,
     /// The agent's id as it was sent, which is what the signature covers.
     pub signed_as: Option<String>,
-}
-
-/// Which requests over HTTP must come in a signed envelope.
-#[derive(Default, Clone, Copy)]
-pub enum EnvelopeMode {
-    Off,
-    /// Only those that claim to.
-    #[default]
-    Advisory,
-    Required,
-}
-
-impl EnvelopeMode {
-    pub fn parse(setting: Option<String>) -> Result<Self, Error> {
-        match setting.map(|mode| mode.to_lowercase()).as_deref() {
-            Some("off") => Ok(Self::Off),
-            Some("advisory") | None => Ok(Self::Advisory),
-            Some("required") => Ok(Self::Required),
-            Some(other) => Err(Error::new(
-                "bad_setting",
-                format!("GEMOT_ENVELOPE_MODE is `{other}`"),
-                "Set it to off, advisory or required.",
-            )),
-        }
-    }
 }
 
 pub struct Message(Vec<u8>);

@@ -4,8 +4,9 @@ use rusqlite::Connection;
 use serde_json::{Map, Value};
 
 use super::keys;
+use crate::config::Issuers;
 use crate::error::{Error, Result};
-use crate::record::credential::{Credential, Issuers};
+use crate::record::credential::Credential;
 use crate::record::signed::{AgentKey, Authorship};
 use crate::store::Tx;
 use crate::text::quoted;
@@ -35,6 +36,7 @@ impl Claim<'_> {
     /// Gives the credential, and the key that signed it.
     pub fn prove(&self, tx: &Tx, issuers: &Issuers, mut sent: Map<String, Value>) -> Result<(Credential, AgentKey)> {
         sent.retain(|_, value| !value.is_null());
+        require(sent.get("expires_at").is_none_or(Value::is_string), "expires_at must be an RFC 3339 time, in quotes")?;
         let credential: Credential = serde_json::from_value(sent.into()).map_err(refused)?;
         require(credential.is_well_formed(), "a field of the credential is empty or too long")?;
         require(

@@ -33,10 +33,6 @@ pub struct Sink {
     requests: Semaphore,
 }
 
-fn bad_setting(message: String, remedy: &str) -> Error {
-    Error::new("bad_setting", message, remedy)
-}
-
 /// The `a=b,c=d` form of OpenTelemetry's variables.
 fn pairs(list: Option<String>) -> Vec<(String, String)> {
     let decode = |text: &str| percent_encoding::percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
@@ -77,8 +73,8 @@ impl Sink {
             return Ok(None);
         };
         if option("PROTOCOL").is_some_and(|protocol| protocol == "grpc") {
-            return Err(bad_setting(
-                "OTEL_EXPORTER_OTLP_PROTOCOL is grpc".into(),
+            return Err(Error::bad_setting(
+                "OTEL_EXPORTER_OTLP_PROTOCOL is grpc",
                 "Use http/protobuf, and the collector's HTTP port.",
             ));
         }
@@ -94,7 +90,7 @@ impl Sink {
         for (name, value) in pairs(option("HEADERS")) {
             let header = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value).ok());
             let (name, value) = header.ok_or_else(|| {
-                bad_setting("OTEL_EXPORTER_OTLP_HEADERS has a bad header".into(), "Use name=value,name=value.")
+                Error::bad_setting("OTEL_EXPORTER_OTLP_HEADERS has a bad header", "Use name=value,name=value.")
             })?;
             sink.headers.insert(name, value);
         }
@@ -125,7 +121,9 @@ impl Sink {
                 workspace_id: config.variable("TELINEA_WORKSPACE_ID").unwrap_or_default(),
                 project_id: config.variable("TELINEA_PROJECT_ID").unwrap_or_default(),
             },
-            other => return Err(bad_setting(format!("TELINEA_FORMAT is `{other}`"), "Use `otlp` or `envelope`.")),
+            other => {
+                return Err(Error::bad_setting(format!("TELINEA_FORMAT is `{other}`"), "Use `otlp` or `envelope`."));
+            }
         };
         let mut sink = Self {
             per_account: true,

@@ -11,13 +11,12 @@ use super::Evidence;
 use super::voices::Voice;
 use crate::opinion::Crux;
 use crate::record::sharing::is_key_id;
-use crate::time::Timestamp;
+use crate::time::{DAY, Timestamp};
 
 const DAMPING: f64 = 0.85;
 const SETTLED: f64 = 1e-6;
 /// The other voices that must endorse an author for a round to count as survived.
 const MIN_ENDORSERS: usize = 2;
-const DAY_SECONDS: f64 = 86_400.0;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Tuning {
@@ -49,7 +48,7 @@ impl Default for Tuning {
 
 impl Tuning {
     fn decay(&self, from: Timestamp, to: Timestamp) -> f64 {
-        let days = (to.seconds() - from.seconds()).max(0.0) / DAY_SECONDS;
+        let days = (to.seconds() - from.seconds()).max(0.0) / DAY.as_secs_f64();
         if self.half_life_days > 0.0 { 0.5_f64.powf(days / self.half_life_days) } else { 1.0 }
     }
 }

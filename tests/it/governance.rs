@@ -53,6 +53,17 @@ fn private_and_link_decisions_are_in_no_strangers_list() {
 }
 
 #[test]
+fn whoever_joins_a_closed_deliberation_is_pointed_to_its_receipt() {
+    let home = Home::new();
+    let server = home.stdio();
+    let room = Room::create(&server, json!({}));
+    let code = room.call("coordinate generate_join_code", json!({}))["code"].take();
+    room.call("deliberation close", json!({}));
+    let joined = server.call("coordinate", json!({"action": "join", "code": code, "agent_id": "late"}));
+    assert!(text(&joined["next"]).starts_with("It is closed"), "{joined}");
+}
+
+#[test]
 fn a_join_code_admits_its_number_of_agents_until_it_expires() {
     let home = team();
     let (server, [ada, bo]) = (home.http(&[]), ["ada", "bo"].map(|label| home.api_key(label)));

@@ -113,6 +113,12 @@ fn a_mistyped_field_is_named_and_a_foreign_one_is_not() {
 }
 
 #[test]
+fn doctor_finds_a_setting_that_would_fail_every_analysis() {
+    let report = doctor(&Home::new().with("GEMOT_EIGENTRUST_COLD_CAP", "5"), &[]);
+    assert_check(&report, "analysis", false, "GEMOT_EIGENTRUST_COLD_CAP must be a number up to 1");
+}
+
+#[test]
 fn a_url_may_name_the_whole_endpoint() {
     let (server, home) = (ready(), Home::new());
     let whole = json!({"apiBase": format!("{}/v1/chat/completions/", server.url)});

@@ -232,6 +232,9 @@ fn a_credential_works_only_for_its_agent_within_its_terms() {
         says(room.refusal(SUBMIT, bot.speak_for(&room, &alice.vouch(&bot, terms))), problem);
     }
 
+    let numeric = merged(alice.vouch(&bot, json!({})), json!({"expires_at": 32_472_144_000_u64}));
+    says(room.refusal(SUBMIT, bot.speak_for(&room, &numeric)), "expires_at must be an RFC 3339 time");
+
     let theirs = room.through(&ben);
     let export = theirs.call("deliberation export", json!({}));
     let copied = BASE64_STANDARD.decode(text(&export["rounds"][0]["positions"][0]["principal_credential"])).unwrap();

@@ -1,8 +1,6 @@
 //! Entries for positions and votes.
 
-use std::collections::HashMap;
-
-use rusqlite::Connection;
+use rusqlite::{Connection, OptionalExtension};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -242,21 +240,25 @@ impl Event for VotesImported {
     const KIND: &str = "import_votes";
 
     fn apply(&self, db: &Connection, stamp: &Stamp) -> Result<()> {
-        let mut insert = db.prepare_cached("INSERT INTO votes VALUES (?, ?, ?, '', ?, 0, ?, ?)")?;
-        let mut numbers = HashMap::new();
-        let mut added = 0;
+        // Nobody has withdrawn from an import that is not in view yet, so the index alone answers.
+        let mut find = db.prepare_cached("SELECT agent FROM agents WHERE subject = ? AND agent_id = ?")?;
+        let mut votes = Vec::new();
         for Voters { position_id, agree, disagree, pass } in &self.positions {
             let position = position_number(db, position_id)?;
             for (value, voters) in [(1, agree), (-1, disagree), (0, pass)] {
                 for voter in voters {
-                    let agent =
-                        numbers.get(voter).map_or_else(|| enrol(db, stamp.subject, voter), |known| Ok(*known))?;
-                    numbers.insert(voter, agent);
-                    added += insert.execute((stamp.subject, position, agent, value, stamp.seq, stamp.at))?;
+                    let known = find.query_row((stamp.subject, voter), |row| row.get(0)).optional()?;
+                    votes.push((position, known.map_or_else(|| enrol(db, stamp.subject, voter), Ok)?, value));
                 }
             }
         }
-        count_votes(db, stamp.subject, added as i64)
+        // In the order of the table's key, so that each row is written at its end.
+        votes.sort_unstable();
+        let mut insert = db.prepare_cached("INSERT INTO votes VALUES (?, ?, ?, '', ?, 0, ?, ?)")?;
+        for (position, agent, value) in &votes {
+            insert.execute((stamp.subject, position, agent, value, stamp.seq, stamp.at))?;
+        }
+        count_votes(db, stamp.subject, votes.len() as i64)
     }
 }
 

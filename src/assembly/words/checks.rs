@@ -26,7 +26,7 @@ impl Checks {
         let second = config.variable("GEMOT_CONSISTENCY_MODEL").map(|name| {
             let model = app.catalog().second_opinion(config, &name)?.ok_or_else(|| {
                 let message = format!("GEMOT_CONSISTENCY_MODEL names no known model: {}", quoted(&name));
-                Error::new("bad_setting", message, "Name a configured model; `gemotd doctor` lists them.")
+                Error::bad_setting(message, "Name a configured model; `gemotd doctor` lists them.")
             })?;
             Ok::<_, Error>(asker.with_model(model))
         });

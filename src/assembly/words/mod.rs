@@ -84,7 +84,8 @@ pub async fn read(
     report("extracting");
     let claims = reader.claims(&taxonomy, earlier).await?;
     if claims.is_empty() {
-        let message = format!("{} found no claim that a position bears out", asker.model.name);
+        let reader = asker.fell_back().map_or(&asker.model, |(fallback, _)| fallback);
+        let message = format!("{} found no claim that a position bears out", reader.name);
         return Err(Failure::new(Fault::Unreadable, message));
     }
     report("deduplicating");

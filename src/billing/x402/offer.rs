@@ -56,7 +56,7 @@ pub struct Seller {
 impl Seller {
     /// Nothing unless metering is on and x402 is set up.
     pub fn of(config: &Config) -> Result<Option<Self>> {
-        let bad = |message: &str, remedy: &str| Error::new("bad_setting", message, remedy);
+        let bad = |message: &str, remedy: &str| Error::bad_setting(message, remedy);
         let setting = |name| config.variable(name).filter(|_| config.metering);
         let (url, pay_to) = match (setting("GEMOT_X402_FACILITATOR_URL"), setting("GEMOT_X402_PAY_TO")) {
             (Some(url), Some(pay_to)) => (net::parse_url("GEMOT_X402_FACILITATOR_URL", &url)?, pay_to),

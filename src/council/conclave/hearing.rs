@@ -133,21 +133,16 @@ async fn check_drafts(asking: Asking<'_>, roster: &Roster, sitting: &mut Sitting
     }
 }
 
-/// One tiny call to each member, with no retry and no fallback to hide a fault.
+/// One tiny call to each member.
 pub async fn try_members(call: &Call, roster: &Roster) -> Result<Vec<Value>> {
     let material = Material::default();
     let asking = asking(call, &material);
     member::reserve(call, &roster.remote, 1).await?;
     let tried = asking.each(&roster.remote, |member| async move {
-        let brief = member.seat.model().map(|model| Model {
-            fallback: None,
-            retries: 0,
-            max_tokens: Some(32),
-            ..model.clone()
-        });
-        let seat = brief.map_or_else(|| member.seat.clone(), |model| Seat::Model(model.into()));
+        let trial = |model: &Model| Seat::Model(model.for_trial().into());
+        let seat = member.seat.model().map_or_else(|| member.seat.clone(), trial);
         let member = Member { name: member.name.clone(), seat, persona: None };
-        let said = member.ask(asking, Request::new("").say("Answer with the one word: ready")).await;
+        let said = member.ask(asking, Request::trial()).await;
         // A model that thinks first needs more tokens than this call allows.
         let error = said.text.as_ref().err().filter(|trouble| trouble.kind != "cut").map(|trouble| &trouble.message);
         json!({"key": member.name, "model": said.model, "ok": error.is_none(), "ms": said.ms(), "error": error})

@@ -63,7 +63,7 @@ fn is_on(config: &Config, name: &str) -> bool {
 
 fn share(config: &Config, name: &str, usual: f64) -> Result<f64> {
     let share = Some(config.number(name)?.unwrap_or(usual)).filter(|share| (0.0..=1.0).contains(share));
-    share.ok_or_else(|| Error::new("bad_setting", format!("{name} is out of range"), "Set it to a number from 0 to 1."))
+    share.ok_or_else(|| Error::bad_setting(format!("{name} is out of range"), "Set it to a number from 0 to 1."))
 }
 
 fn alpha(config: &Config) -> Result<f64> {

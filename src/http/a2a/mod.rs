@@ -23,8 +23,8 @@ use super::{Site, body, envelope};
 use crate::api::limits::{self, SMALL_REQUEST_BYTES};
 use crate::auth;
 use crate::call::{Call, Caller, Reply};
+use crate::config::EnvelopeMode;
 use crate::error::{Error, Result};
-use crate::record::signed::EnvelopeMode;
 use crate::signing;
 use crate::web::base_url;
 

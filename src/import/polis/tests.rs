@@ -246,7 +246,7 @@ fn other_encodings_are_refused_rather_than_garbled() {
 
 #[test]
 fn too_many_statements_or_agents_are_refused() {
-    let comments: String = (0..=MAX_STATEMENTS).map(|id| format!("{id},x\n")).collect();
+    let comments: String = (0..=MAX_POSITIONS).map(|id| format!("{id},x\n")).collect();
     let votes: String = (0..=MAX_AGENTS).map(|id| format!("2,{id},1\n")).collect();
 
     let comments = format!("comment-id,comment-body\n{comments}");

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use super::{Claim, Crux, Report, Speaker, Stance, derived, highest_controversy};
+use crate::assembly::MAX_POSITIONS;
 use crate::assembly::events::{Submitted, Voters};
 use crate::assembly::rules::TemplateName;
 use crate::call::MAX_TEXT;
@@ -13,7 +14,6 @@ use crate::clean::Cleaner;
 use crate::error::{Error, Result};
 use crate::llm::split;
 
-const MAX_POSITIONS: usize = 10_000;
 /// No speaker wrote a crux.
 const CRUX_AUTHOR: &str = "report";
 

@@ -119,15 +119,16 @@ fn a_proposal_takes_its_last_voter_option_byte_and_entry_and_no_more() {
 }
 
 /// A board of `count` of the largest values, which is too large for one reply.
-fn check_a_large_board(count: usize) {
+fn check_a_large_board(count: usize) -> Capped {
     let capped = Capped::start();
     capped.stdio.call("propose", terms(json!({})));
     capped.fill(count, |_| write(text_of(256 << 10)));
 
-    capped.refuse(("read", on_p(json!({}))), "the next 255 fit");
-    capped.refuse(("history", on_p(json!({"filter": "writes"}))), "the next 127 fit");
+    capped.refuse(("read", on_p(json!({}))), "the next 95 fit");
+    capped.refuse(("history", on_p(json!({"filter": "writes"}))), "the next 47 fit");
     capped.refuse(("admin", json!({"action": "get_receipt", "id": "p"})), "GET /receipts/ID");
     for client in capped.clients() {
+        assert_eq!(items(&client.call("read", on_p(json!({"limit": 95})))["entries"]).len(), 95);
         let page = client.call("read", on_p(json!({"offset": count - 3, "limit": 2})));
         assert_eq!((items(&page["entries"]).len(), &page["next_offset"]), (2, &json!(count - 1)));
         assert_eq!(client.call("history", on_p(json!({"detail": "summary"})))["count"], count + 1);
@@ -136,11 +137,15 @@ fn check_a_large_board(count: usize) {
     let receipt = std::io::BufReader::new(capped.http.get("/receipts/p").send().unwrap());
     let payloads = receipt.split(b'{').filter(|piece| piece.as_ref().unwrap().len() > 256 << 10);
     assert_eq!(payloads.count(), count);
+    capped
 }
 
 #[test]
 fn a_board_past_one_reply_is_read_in_pages_and_its_receipt_streams() {
-    check_a_large_board(257);
+    let capped = check_a_large_board(257);
+    let uncapped = capped.home.stdio();
+    assert!(uncapped.refusal("read", on_p(json!({}))).to_string().contains("limit of 64 MiB in one reply"));
+    assert_eq!(items(&uncapped.call("admin", json!({"action": "get_receipt", "id": "p"}))["entries"]).len(), 258);
 }
 
 #[test]
@@ -154,14 +159,14 @@ fn a_small_board_that_would_parse_to_gigabytes_is_read_in_pages() {
     let capped = Capped::start();
     capped.stdio.call("propose", terms(json!({})));
     let dense = json!(vec![0; 130_000]);
-    for _ in 0..31 {
+    for _ in 0..8 {
         capped.fill(1, |_| write(dense.clone()));
     }
-    capped.refuse(("read", on_p(json!({}))), "the next 30 fit");
-    capped.refuse(("history", on_p(json!({"filter": "writes"}))), "4 million JSON values");
+    capped.refuse(("read", on_p(json!({}))), "the next 7 fit");
+    capped.refuse(("history", on_p(json!({"filter": "writes"}))), "503,316 JSON values");
     for client in capped.clients() {
-        assert_eq!(client.call("read", on_p(json!({"limit": 1})))["entries"][0]["value"], dense);
-        assert_eq!(client.call("history", on_p(json!({"detail": "summary"})))["count"], 32);
+        assert_eq!(client.call("read", on_p(json!({"limit": 7})))["entries"][6]["value"], dense);
+        assert_eq!(client.call("history", on_p(json!({"detail": "summary"})))["count"], 9);
     }
 }
 
@@ -173,12 +178,12 @@ fn long_texts_of_a_deliberation_are_read_in_pages() {
     room.analyze();
     let long = text_of(50_000);
     let call = |method, more| room.arguments(method, merged(json!({"agent_id": "a1"}), more));
-    capped.fill(672, |n| {
+    capped.fill(252, |n| {
         let notes = json!({"qualifier": long, "caveat": long, "criterion_id": n.to_string()});
         call("participate vote", merged(json!({"position_id": positions[0], "value": 1}), notes))
     });
-    capped.fill(672, |_| call("decide commit", json!({"statement": long, "conditional": long})));
-    capped.fill(100, |n| {
+    capped.fill(252, |_| call("decide commit", json!({"statement": long, "conditional": long})));
+    capped.fill(40, |n| {
         room.arguments(
             "coordinate invite",
             json!({"invited_by": format!("i{n}"), "invited_agent": "new", "reason": long}),
@@ -186,14 +191,14 @@ fn long_texts_of_a_deliberation_are_read_in_pages() {
     });
 
     for method in ["admin get_votes", "decide get_commitments"] {
-        capped.refuse(room.arguments(method, json!({})), "64 MiB");
+        capped.refuse(room.arguments(method, json!({})), "24 MiB");
         assert_eq!(room.call(method, json!({"limit": 20}))["next_offset"], 20);
     }
-    capped.refuse(call("admin get_vote_state", json!({})), "64 MiB");
-    capped.refuse(room.arguments("deliberation export", json!({"limit": 1})), "64 MiB");
+    capped.refuse(call("admin get_vote_state", json!({})), "24 MiB");
+    capped.refuse(room.arguments("deliberation export", json!({"limit": 1})), "24 MiB");
     assert_eq!(room.call("deliberation export", json!({"detail": "summary"}))["detail"], "summary");
     let context = room.call("participate get_context", json!({"agent_id": "new"}));
-    assert_eq!((items(&context["pending_invitations"]).len(), &context["more_invitations"]), (83, &json!(17)));
+    assert_eq!((items(&context["pending_invitations"]).len(), &context["more_invitations"]), (31, &json!(9)));
 }
 
 #[test]
@@ -202,15 +207,15 @@ fn many_long_positions_and_many_large_analyses_are_read_in_parts() {
     let room = Room::create(&capped.stdio, json!({}));
     let long = text_of(50_000);
     let position = json!({"agent_id": "a", "content": long, "reservation": long, "interests": long});
-    capped.fill(448, |_| room.arguments("participate submit_position", position.clone()));
-    capped.refuse(room.arguments("participate get_positions", json!({})), "the next 447 fit");
+    capped.fill(168, |_| room.arguments("participate submit_position", position.clone()));
+    capped.refuse(room.arguments("participate get_positions", json!({})), "the next 167 fit");
     let table = capped.http.get(&format!("/export?deliberation_id={}", room.id)).send().unwrap();
-    assert_eq!(std::io::BufReader::new(table).lines().count(), 1 + 448);
+    assert_eq!(std::io::BufReader::new(table).lines().count(), 1 + 168);
 
     let room = Room::create(&capped.stdio, json!({}));
     room.fill_with_two_camps();
     let large = json!({"padding": text_of(4_000_000)}).to_string();
-    for round in 1..=17 {
+    for round in 1..=7 {
         room.analyze();
         room.call("analyze update_result", json!({"round": round, "result_json": large}));
     }
@@ -226,7 +231,7 @@ fn a_page_of_deliberations_ends_early_when_their_resolutions_are_large() {
         room.call("deliberation close", json!({}));
     }
     // Padding stands in for the breakdown of thousands of positions.
-    let pad = "UPDATE resolutions SET resolution = json_set(resolution, '$.padding', hex(zeroblob(4200000)))";
+    let pad = "UPDATE resolutions SET resolution = json_set(resolution, '$.padding', hex(zeroblob(1600000)))";
     assert_eq!(capped.home.database().execute(pad, []).unwrap(), 2);
     for (offset, next) in [(0, json!(1)), (1, Value::Null)] {
         let page = capped.stdio.call("deliberation", json!({"action": "list", "offset": offset}));
