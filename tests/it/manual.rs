@@ -1,7 +1,9 @@
 //! The manual stays true to the binary.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use regex::Regex;
 use serde_json::{Value, json};
 
 use crate::harness::{Client, Home, items, text};
@@ -110,4 +112,39 @@ fn the_example_of_settings_loads_and_names_every_variable() {
         .filter(|name| !name.starts_with("GEMOT_TEST") && !example.contains(name))
         .collect();
     assert_eq!(unnamed, [""; 0]);
+}
+
+/// Each top-level module, with the others that it names outside its tests.
+fn imports() -> BTreeMap<String, BTreeSet<String>> {
+    let paths = Regex::new(r"crate::(\w+|\{[^;]*\})").unwrap();
+    let mut imports = BTreeMap::<_, BTreeSet<_>>::new();
+    for file in files(&root().join("src"), "rs") {
+        let module = file.strip_prefix(root().join("src")).unwrap().iter().next().unwrap().to_string_lossy();
+        let source = if file.ends_with("tests.rs") || file.ends_with("fuzz.rs") { String::new() } else { read(&file) };
+        let code = source.split("\nmod tests {").next().unwrap();
+        let names =
+            paths.captures_iter(code).flat_map(|path| path.get(1).unwrap().as_str().split(['{', '}', ',', ' ']));
+        imports.entry(module.trim_end_matches(".rs").to_owned()).or_default().extend(names.map(str::to_owned));
+    }
+    let modules: BTreeSet<String> = imports.keys().cloned().collect();
+    imports.iter_mut().for_each(|(module, used)| used.retain(|name| name != module && modules.contains(name)));
+    imports
+}
+
+#[test]
+fn imports_run_one_way_through_the_layers() {
+    let architecture = read("docs/architecture.md");
+    let layers: Vec<&str> = architecture.lines().skip_while(|line| !line.starts_with("| Edge")).take(4).collect();
+    let layer = |module: &str| layers.iter().position(|row| row.contains(&format!("`{module}`")));
+    let mut imports = imports();
+    imports.retain(|module, _| !["lib", "main", "fuzz"].contains(&module.as_str()));
+    assert!(imports["http"].contains("web"));
+    for (module, used) in &imports {
+        assert!(layer(module).is_some(), "`{module}` is in no layer");
+        assert_eq!(used.iter().find(|used| layer(used) < layer(module)), None, "`{module}` imports a higher layer");
+    }
+    while let Some(leaf) = imports.iter().find(|(_, used)| used.iter().all(|used| !imports.contains_key(used))) {
+        imports.remove(&leaf.0.clone());
+    }
+    assert!(imports.is_empty(), "these import each other: {:?}", imports.keys());
 }
