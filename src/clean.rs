@@ -2,6 +2,7 @@
 //! later. Personal data is replaced. What looks like prompt injection is only named: a position may
 //! well be about it.
 
+use std::cmp::Reverse;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -9,14 +10,14 @@ use serde_json::{Map, Value};
 
 type Patterns = LazyLock<Vec<(&'static str, Regex)>>;
 
-/// A card comes last and takes every group of four beside it, since it could start at any of them.
-/// Word boundaries are ASCII, because some scripts put no space before a number.
+/// A card takes every group of four beside it, since it could start at any of them. Word boundaries
+/// are ASCII, because some scripts put no space before a number.
 static PERSONAL: Patterns = LazyLock::new(|| {
     compile(&[
         ("email", r"[A-Za-z0-9._%+-]+@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}"),
+        ("card", r"(?-u:\b)(?:[0-9]{4}[ -]?){3}[0-9]{4}(?:[ -][0-9]{4})*(?-u:\b)"),
         ("ssn", r"(?-u:\b)[0-9]{3}-[0-9]{2}-[0-9]{4}(?-u:\b)"),
         ("phone", r"(?:\+1[ .-]?\(?|\(|(?-u:\b))[0-9]{3}\)?[ .-]?[0-9]{3}[ .-]?[0-9]{4}(?-u:\b)"),
-        ("card", r"(?-u:\b)(?:[0-9]{4}[ -]?){3}[0-9]{4}(?:[ -][0-9]{4})*(?-u:\b)"),
     ])
 });
 
@@ -62,19 +63,23 @@ impl Cleaner {
         for (kind, _) in INJECTION.iter().filter(|(_, pattern)| pattern.is_match(text)) {
             note(&mut self.injections, kind);
         }
-        let mut text = text.to_owned();
+        // Every pattern sees the whole text. Replacing one match could leave half of another unmatched.
+        let mut found = Vec::new();
         for (kind, pattern) in PERSONAL.iter() {
-            let replaced = pattern.replace_all(&text, |found: &regex::Captures| {
-                let found = found.get_match();
-                if *kind != "email" && is_inside_longer_token(&text, found.range()) {
-                    return found.as_str().to_owned();
-                }
-                note(&mut self.removed, kind);
-                format!("[{}]", kind.to_uppercase())
-            });
-            text = replaced.into_owned();
+            let spans = pattern.find_iter(text).map(|found| found.range());
+            let personal = spans.filter(|span| *kind == "email" || !is_inside_longer_token(text, span.clone()));
+            found.extend(personal.map(|span| (span, *kind)));
         }
-        text
+        found.sort_by_key(|(span, _)| (span.start, Reverse(span.end)));
+        let (mut cleaned, mut done) = (String::new(), 0);
+        for (span, kind) in found {
+            if span.end > done {
+                cleaned += &format!("{}[{}]", &text[done..span.start.max(done)], kind.to_uppercase());
+                note(&mut self.removed, kind);
+                done = span.end;
+            }
+        }
+        cleaned + &text[done..]
     }
 
     pub fn object(&mut self, object: Map<String, Value>) -> Map<String, Value> {
@@ -110,6 +115,9 @@ fn note(kinds: &mut Vec<String>, kind: &str) {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -118,15 +126,30 @@ mod tests {
         let cleaned =
             cleaner.text("a.b@example.org, (555) 123-4567, 電話5551234567, 123-45-6789, 4111 1111 1111 1111.");
         assert_eq!(cleaned, "[EMAIL], [PHONE], 電話[PHONE], [SSN], [CARD].");
-        assert_eq!(cleaner.removed, ["email", "ssn", "phone", "card"]);
+        assert_eq!(cleaner.removed, ["email", "phone", "ssn", "card"]);
     }
 
     #[test]
     fn a_number_beside_a_card_leaves_no_digit_of_either() {
         let cleaned = |before: &str| Cleaner::default().text(&format!("{before} 4111 1111 1111 1111."));
         assert_eq!(cleaned("exp 2027"), "exp [CARD].");
-        assert_eq!(cleaned("123-45-6789"), "[SSN] [CARD].");
-        assert_eq!(cleaned("555-123-4567"), "[PHONE] [CARD].");
+        assert_eq!(cleaned("123-45-6789"), "[SSN][CARD].");
+        assert_eq!(cleaned("555-123-4567"), "[PHONE][CARD].");
+        assert_eq!(cleaned("order 123456"), "order [PHONE][CARD].");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn no_digit_of_a_card_is_left_whatever_numbers_surround_it(
+            before in "([2-9]{1,6}[ -]){0,4}",
+            card in "1111([ -]1111){3}|1{16}",
+            after in "([ -][2-9]{1,6}){0,4}",
+        ) {
+            let cleaned = Cleaner::default().text(&format!("{before}{card}{after}"));
+            prop_assert!(!cleaned.contains('1'), "{cleaned}");
+        }
     }
 
     #[test]

@@ -1,9 +1,12 @@
 //! The limits on a request, which are the same on every transport.
 
+use std::sync::LazyLock;
+
 use serde_json::Value;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
 use crate::error::{Error, Result};
+use crate::memory;
 
 pub const MAX_REQUEST_BYTES: usize = 4 << 20;
 /// Requests up to this size never wait for memory.
@@ -73,23 +76,37 @@ pub fn check_text(json: &[u8]) -> Result<()> {
 /// A share of the memory for large requests. Bytes are taken before values, so that nothing waits in a circle.
 pub type Room = SemaphorePermit<'static>;
 
+/// Memory that requests take turns for.
+struct Pool {
+    bytes: usize,
+    free: Semaphore,
+}
+
+impl Pool {
+    /// One in `parts` of what the process may use, so that requests wait only where memory is short.
+    fn new(parts: u64, least: usize, most: usize) -> Self {
+        let bytes = (memory::ceiling() / parts).clamp(least as u64, most as u64) as usize;
+        Self { bytes, free: Semaphore::new(bytes) }
+    }
+
+    async fn take(&'static self, bytes: usize) -> Option<Room> {
+        self.free.acquire_many(bytes.min(self.bytes) as u32).await.ok()
+    }
+}
+
 /// Waits until there is memory to hold a request of this length, and the few copies that parsing makes.
 pub async fn room_for_bytes(length: usize) -> Option<Room> {
-    static BUDGET: Semaphore = Semaphore::const_new(4 * MAX_REQUEST_BYTES);
-    if length <= SMALL_REQUEST_BYTES {
-        return None;
-    }
-    BUDGET.acquire_many(length.min(MAX_REQUEST_BYTES) as u32).await.ok()
+    static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new(12, MAX_REQUEST_BYTES, MAX_IN_FLIGHT * MAX_REQUEST_BYTES));
+    if length <= SMALL_REQUEST_BYTES { None } else { POOL.take(length.min(MAX_REQUEST_BYTES)).await }
 }
 
 /// Checks a request as `check_text` does, and waits until there is memory for its values.
 pub async fn room_to_parse(json: &[u8]) -> Result<Option<Room>> {
     const LITTLE: usize = 512 << 10;
-    const ALL: usize = 64 << 20;
-    static BUDGET: Semaphore = Semaphore::const_new(ALL);
+    static POOL: LazyLock<Pool> = LazyLock::new(|| Pool::new(3, LITTLE, 1 << 30));
     Ok(match ValueCount::default().add(json)? {
         ..LITTLE => None,
-        cost => BUDGET.acquire_many(cost.min(ALL) as u32).await.ok(),
+        cost => POOL.take(cost).await,
     })
 }
 
@@ -115,8 +132,8 @@ mod tests {
     async fn dense_requests_take_turns_and_small_ones_pass() {
         use futures_util::FutureExt;
         let dense = b"0,".repeat(200_000);
-        let first = room_to_parse(&dense).await.unwrap();
-        assert!(room_to_parse(&dense).now_or_never().is_none());
+        let first: Vec<_> = std::iter::from_fn(|| room_to_parse(&dense).now_or_never()).take(100).collect();
+        assert!((1..100).contains(&first.len()));
         assert!(room_to_parse(b"[1,2]").now_or_never().is_some());
         drop(first);
         assert!(room_to_parse(&dense).await.unwrap().is_some());

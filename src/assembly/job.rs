@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::to_raw_value;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
 use super::events::Analysed;
 use super::reputation::{self, Standings};
@@ -143,8 +143,7 @@ async fn compute(app: &Arc<App>, lease: Lease, report: watch::Sender<&'static st
         }
     }
     let (threshold, stages) = (deliberation.consensus_threshold(), report.clone());
-    let (evidence, mut findings, earned) =
-        tokio::task::spawn_blocking(move || assess(evidence, standings, threshold, &stages)).await??;
+    let (evidence, mut findings, earned) = calculate(move || assess(evidence, standings, threshold, &stages)).await?;
     if let Some(asker) = asker.as_ref().filter(|_| findings.model.is_some() && !findings.cruxes.is_empty()) {
         _ = report.send("synthesizing");
         compromise::add_draft(asker, &deliberation.question(), &mut findings).await;
@@ -152,7 +151,14 @@ async fn compute(app: &Arc<App>, lease: Lease, report: watch::Sender<&'static st
     let fallback = asker.as_ref().and_then(Asker::fell_back);
     let fallback = fallback.map(|(model, calls)| Warning::Fallback { model: model.name.clone(), calls });
     findings.integrity_warnings.splice(..0, model_failure.or(fallback).map(|warning| warning.to_string()));
-    tokio::task::spawn_blocking(move || entry(&deliberation, &evidence, &findings, earned)).await?
+    calculate(move || entry(&deliberation, &evidence, &findings, earned)).await
+}
+
+/// Reads run on the same threads, so analyses may take only some of them.
+async fn calculate<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+    static TURNS: Semaphore = Semaphore::const_new(16);
+    let turn = TURNS.acquire().await;
+    tokio::task::spawn_blocking(move || (work(), turn).0).await?
 }
 
 /// The mathematics, which stops once nobody listens to `stages`.

@@ -15,7 +15,7 @@ const VALUES: &str = "SELECT count(*) FROM entries, json_tree(payload) WHERE sub
 #[derive(Clone, Copy)]
 pub struct Budget {
     pub bytes: u64,
-    /// A parsed value takes a hundred bytes, however short its text.
+    /// A parsed value takes up to 430 bytes, however short its text.
     values: u64,
 }
 
@@ -23,7 +23,7 @@ impl Budget {
     /// What this process has the memory for. Making and sending a reply takes about six times its text.
     pub fn of_reply() -> Self {
         let memory = memory::ceiling();
-        Self { bytes: memory / 8, values: memory / 200 }
+        Self { bytes: memory / 8, values: memory / 800 }
     }
 
     pub fn of_proposal() -> Self {

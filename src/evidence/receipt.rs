@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::Target;
 use crate::access;
 use crate::call::{Budget, Call, Caller, Reply};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::proposal::outcome::settle_overdue;
 use crate::record::{Receipt, ReceiptEntry, entry_id};
 use crate::store::{Snapshot, Sql, SubjectId, tree};
@@ -21,12 +21,13 @@ const PART_BYTES: usize = 1 << 20;
 /// Writes a receipt as JSON, compact or pretty.
 type Render = fn(&Receipt) -> serde_json::Result<String>;
 
-/// A receipt as of the moment that it was begun. Later snapshots serve for the rest, since entries do not change.
+/// A receipt as of the moment that it was begun. Later snapshots serve for the rest, since only a purge changes entries.
 struct Reading {
     /// Without its entries.
     frame: Receipt,
     subject: SubjectId,
     withheld: HashMap<u64, String>,
+    purged: bool,
     unread: Range<u64>,
 }
 
@@ -58,7 +59,13 @@ impl Reading {
         };
         let withheld =
             db.all("SELECT seq, reason FROM withheld WHERE subject = ?", [decision.subject], |row| row.try_into())?;
-        Ok(Self { frame, subject: decision.subject, withheld: HashMap::from_iter(withheld), unread: 0..length as u64 })
+        Ok(Self {
+            frame,
+            subject: decision.subject,
+            withheld: HashMap::from_iter(withheld),
+            purged: decision.status == "purged",
+            unread: 0..length as u64,
+        })
     }
 
     /// The receipt with only its next entries, of about `most_bytes`.
@@ -71,6 +78,13 @@ impl Reading {
             let (header, salt, payload): (String, _, Option<String>) = db
                 .first(sql, (self.subject, seq), |row| row.try_into())?
                 .ok_or_else(|| tree::damaged("an entry is missing"))?;
+            if payload.is_none() && !self.purged {
+                return Err(Error::new(
+                    "purged",
+                    "the decision was purged while its receipt was read",
+                    "Ask for it again.",
+                ));
+            }
             bytes += header.len() + payload.as_ref().map_or(0, String::len);
             let withheld = if payload.is_none() { Some("purged".to_owned()) } else { self.withheld.remove(&seq) };
             let (salt, payload) = if withheld.is_some() { (None, None) } else { (salt, payload) };

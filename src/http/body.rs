@@ -8,7 +8,7 @@ use axum::http::StatusCode;
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use futures_util::StreamExt;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::PATIENCE;
 use crate::api::limits::{self, MAX_REQUEST_BYTES, Room, SMALL_REQUEST_BYTES};
@@ -61,11 +61,13 @@ pub async fn read(body: Body) -> Result<Option<Bytes>> {
     Ok((length <= MAX_REQUEST_BYTES).then(|| Bytes::from_owner(received)))
 }
 
-/// For routes that leave their bodies to axum, which would wait for ever.
+/// For the pages, whose bodies axum would wait for for ever. Anyone may send these, so they get none of
+/// the room for large requests.
 pub async fn read_first(request: Request, next: Next) -> Result<Response> {
     let (parts, body) = request.into_parts();
-    Ok(match read(body).await? {
-        Some(body) => next.run(Request::from_parts(parts, body.into())).await,
-        None => (StatusCode::PAYLOAD_TOO_LARGE, limits::too_large()).into_response(),
+    let too_large = || Error::limit("256 KiB for a form or a webhook", "Send less.");
+    Ok(match timeout(PATIENCE, axum::body::to_bytes(body, 256 << 10)).await.map_err(broken)? {
+        Ok(body) => next.run(Request::from_parts(parts, body.into())).await,
+        Err(_) => (StatusCode::PAYLOAD_TOO_LARGE, too_large()).into_response(),
     })
 }

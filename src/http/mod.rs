@@ -98,9 +98,9 @@ impl Listening {
     pub async fn serve(self) {
         let app = self.site.app.clone();
         tokio::select! {
-                    () = connection::serve_all(self.listener, router(self.site), &app.stopping) => {}
-        () = app.out_of_patience() => tracing::warn!("stopped with requests still open"),
-                }
+            () = connection::serve_all(self.listener, router(self.site), &app.stopping) => {}
+            () = app.out_of_patience() => tracing::warn!("stopped with requests still open"),
+        }
     }
 }
 

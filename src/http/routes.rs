@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
-use axum::body::Body;
+use axum::body::{Body, Bytes};
 use axum::extract::{Path, Query, State};
 use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
+use futures_util::{Stream, TryStreamExt};
 use serde_json::{Value, json};
 
 use super::discovery::{DESCRIPTION, NAME, VERSION};
@@ -52,7 +53,12 @@ pub async fn receipt(
     Path(id): Path<String>,
 ) -> Result<impl IntoResponse> {
     let text = evidence::receipt_text(Call::new(&site.app, caller), id, serde_json::to_string).await?;
-    Ok(([(header::CONTENT_TYPE, "application/json")], Body::from_stream(text)))
+    Ok(([(header::CONTENT_TYPE, "application/json")], streamed(text)))
+}
+
+/// The status is sent before a later part can fail, so a failure can only break the connection.
+fn streamed(parts: impl Stream<Item = Result<impl Into<Bytes> + 'static>> + Send + 'static) -> Body {
+    Body::from_stream(parts.inspect_err(|error| tracing::warn!("a download broke off: {}", error.message)))
 }
 
 pub async fn checkpoint(State(site): State<Arc<Site>>) -> Result<Json<PublishedCheckpoint>> {
@@ -74,8 +80,7 @@ pub async fn export(
         return Err(Error::denied("an export needs an API key", "Ask this server's operator for one."));
     }
     let disposition = format!("attachment; filename=\"gemot-{deliberation_id:.8}.csv\"");
-    let table =
-        Body::from_stream(spreadsheet::csv(Call::new(&site.app, caller), DeliberationId(deliberation_id)).await?);
+    let table = streamed(spreadsheet::csv(Call::new(&site.app, caller), DeliberationId(deliberation_id)).await?);
     Ok((
         [(header::CONTENT_TYPE, "text/csv; charset=utf-8".to_owned()), (header::CONTENT_DISPOSITION, disposition)],
         table,

@@ -12,7 +12,7 @@ use crate::harness::models::says;
 use crate::harness::stand_in::StandIn;
 use crate::harness::{Client, Home, HttpClient, Room, eventually};
 
-fn connect(server: &HttpClient, sent: &str) -> TcpStream {
+pub fn connect(server: &HttpClient, sent: &str) -> TcpStream {
     let mut stream = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
     stream.set_read_timeout(Some(Duration::from_secs(120))).unwrap();
     stream.write_all(sent.as_bytes()).unwrap();

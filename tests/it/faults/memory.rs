@@ -7,7 +7,7 @@ use reqwest::blocking::Body;
 use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::{Value, json};
 
-use super::clients::stall_in_body;
+use super::clients::{connect, stall_in_body};
 use super::{PING, message};
 use crate::harness::{Client, Home, HttpClient, Room, items, text};
 
@@ -161,6 +161,22 @@ fn the_costliest_requests_take_turns_within_512_mib() {
     let call = json!({"action": "create", "topic": "?", "description": vec![nested; 4890]});
     post_at_once(&server, 4, message(1, ("deliberation", call)).to_string()).iter().for_each(assert_checked);
     Room::create(&*server, json!({}));
+}
+
+#[test]
+fn uploads_that_stall_without_a_token_take_no_room_from_callers() {
+    let home = small_home().with("GEMOT_API_SECRET", "secret");
+    let server = home.http(&[]);
+    cap(&server.process.0);
+    let padding = " ".repeat(70_000);
+    let start = format!("POST /login HTTP/1.1\r\nhost: localhost\r\ncontent-length: 4194304\r\n\r\n{padding}");
+    let stalled: Vec<_> = (0..8).map(|_| connect(&server, &start)).collect();
+    let large = server.with_token("secret").post("/mcp").body(format!("{PING}{padding}"));
+    assert_eq!(large.send().unwrap().status(), 200);
+    for stream in stalled {
+        stream.set_nonblocking(true).unwrap();
+        assert!(stream.peek(&mut [0]).is_err(), "the call waited until this one was given up");
+    }
 }
 
 #[test]

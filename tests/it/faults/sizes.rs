@@ -155,15 +155,15 @@ fn so_is_a_board_of_several_times_the_cap() {
 }
 
 #[test]
-fn a_small_board_that_would_parse_to_gigabytes_is_read_in_pages() {
+fn a_small_board_that_would_parse_to_far_more_is_read_in_pages() {
     let capped = Capped::start();
     capped.stdio.call("propose", terms(json!({})));
-    let dense = json!(vec![0; 130_000]);
+    let dense = json!(vec![(0..39).fold(json!({}), |inner, _| json!({"a": inner})); 800]);
     for _ in 0..8 {
         capped.fill(1, |_| write(dense.clone()));
     }
     capped.refuse(("read", on_p(json!({}))), "the next 7 fit");
-    capped.refuse(("history", on_p(json!({"filter": "writes"}))), "503,316 JSON values");
+    capped.refuse(("history", on_p(json!({"filter": "writes"}))), "125,829 JSON values");
     for client in capped.clients() {
         assert_eq!(client.call("read", on_p(json!({"limit": 7})))["entries"][6]["value"], dense);
         assert_eq!(client.call("history", on_p(json!({"detail": "summary"})))["count"], 9);
@@ -257,4 +257,17 @@ fn a_receipt_in_parts_is_the_same_text_as_a_whole_one() {
         capped.home.run(&["receipt", "q", "--json", "--url", &capped.http.url]).error()["code"],
         "decision_not_found"
     );
+}
+
+#[test]
+fn a_purge_breaks_off_a_receipt_that_is_under_way() {
+    let capped = Capped::start();
+    capped.stdio.call("propose", terms(json!({})));
+    // Far more than the sockets between us hold.
+    capped.fill(160, |_| write(text_of(256 << 10)));
+    let under_way = capped.http.get("/receipts/p").send().unwrap();
+    capped.home.run(&["admin", "purge", "p"]).succeeds();
+    assert!(under_way.text().is_err());
+    let afterwards = capped.http.get("/receipts/p").send().unwrap().json().unwrap();
+    assert_eq!(capped.home.verify(&afterwards, &[]).succeeds().json()["status"], "purged");
 }
