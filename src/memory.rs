@@ -9,6 +9,16 @@ pub fn ceiling() -> u64 {
     own_limits().into_iter().chain([*OF_MACHINE]).flatten().min().unwrap_or(u64::MAX)
 }
 
+/// glibc gives each thread a heap of its own, which keeps what that thread once needed, so a few large
+/// replies in turn would add up. One heap for all is a little slower. Call this before any thread starts.
+pub fn share_one_heap_if_short() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if ceiling() <= 4 << 30 {
+        // SAFETY: it takes no pointer, and no other thread is allocating yet.
+        unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
+    }
+}
+
 #[cfg(unix)]
 fn own_limits() -> [Option<u64>; 2] {
     use rustix::process::{Resource, getrlimit};

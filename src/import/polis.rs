@@ -8,23 +8,19 @@ mod cells;
 mod history;
 #[cfg(test)]
 mod tests;
+mod votes;
 
 use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-// Each vote costs two look-ups, on which the standard hasher spent a tenth of the time.
-use foldhash::fast::RandomState;
-
 pub use super::table::ReadError;
-use super::table::{Row, Sheet, prose, shown};
-use crate::assembly::{MAX_AGENTS, MAX_POSITIONS, MAX_VOTES};
-use crate::opinion::{Conversation, Statement, Vote};
-use cells::{id, is_meta, is_rejected, sign};
-use history::{Ballot, History};
+use super::table::{Sheet, prose, shown};
+use crate::assembly::MAX_POSITIONS;
+use crate::opinion::{Conversation, Statement};
+use cells::{id, is_meta, is_rejected};
 
 const MAX_BODY_BYTES: usize = 50_000;
-const ROWS_PER_REPORT: usize = 16_384;
 /// The author of a statement whose row names none.
 const UNKNOWN_AUTHOR: &str = "unknown";
 
@@ -40,7 +36,7 @@ pub struct Export {
 ///
 /// # Errors
 /// On the first file or row that cannot be read for certain, or that is over a limit.
-pub fn read(dir: &Path, progress: &mut dyn FnMut(u64, u64)) -> Result<Export, ReadError> {
+pub fn read(dir: &Path, progress: &mut (dyn FnMut(u64, u64) + Send)) -> Result<Export, ReadError> {
     let required = |name: &str| {
         let problem = format!("has no {name}; give the folder of an unpacked Polis export");
         find(dir, name)?.ok_or_else(|| ReadError::new(dir, problem))
@@ -52,12 +48,10 @@ pub fn read(dir: &Path, progress: &mut dyn FnMut(u64, u64)) -> Result<Export, Re
     let [before, rest] = [&comments, &votes].map(|path| path.metadata().map_or(0, |m| m.len()));
     let total = before + rest;
     progress(0, total);
-    let mut agents = Agents::default();
-    let statements = read_statements(&comments, &mut agents)?;
-    let ballots = read_votes(&votes, &statements, &mut agents, &mut |share| {
+    let statements = read_statements(&comments)?;
+    let (agents, votes) = votes::read(&votes, &statements, &mut |share| {
         progress(before + (share * rest as f64) as u64, total);
     })?;
-    let (agents, votes) = agents.into_sorted(&ballots);
     progress(total, total);
 
     let summarised = |key| summary.as_ref().and_then(|sheet| sheet.value_of(key));
@@ -80,7 +74,7 @@ fn find(dir: &Path, name: &str) -> Result<Option<PathBuf>, ReadError> {
     Ok(found.map(|file| dir.join(file)))
 }
 
-fn read_statements(path: &Path, agents: &mut Agents) -> Result<Vec<Statement>, ReadError> {
+fn read_statements(path: &Path) -> Result<Vec<Statement>, ReadError> {
     let sheet = Sheet::open(path)?;
     let table = sheet.table(&["comment-id", "comment-body"])?;
     let (comment, body) = (table.column("comment-id")?, table.column("comment-body")?);
@@ -110,7 +104,6 @@ fn read_statements(path: &Path, agents: &mut Agents) -> Result<Vec<Statement>, R
             "" => UNKNOWN_AUTHOR,
             _ => id(row, author, "author-id")?,
         };
-        agents.index(author, row)?;
         statements.push(Statement {
             id: statement_id.into(),
             author: author.into(),
@@ -121,77 +114,6 @@ fn read_statements(path: &Path, agents: &mut Agents) -> Result<Vec<Statement>, R
     })?;
     statements.sort_by(|a, b| natural(&a.id).cmp(&natural(&b.id)));
     Ok(statements)
-}
-
-fn read_votes(
-    path: &Path,
-    statements: &[Statement],
-    agents: &mut Agents,
-    progress: &mut dyn FnMut(f64),
-) -> Result<Vec<Ballot>, ReadError> {
-    let sheet = Sheet::open(path)?;
-    let table = sheet.table(&["comment-id", "voter-id", "vote"])?;
-    let (comment, voter) = (table.column("comment-id")?, table.column("voter-id")?);
-    let value = table.column("vote")?;
-    let known: HashMap<&str, u32, RandomState> = statements.iter().map(|s| s.id.as_str()).zip(0..).collect();
-
-    let mut history = History::new(&table)?;
-    let mut done = 0;
-    table.each_row(|row| {
-        let statement_id = id(row, comment, "comment-id")?;
-        let Some(&statement) = known.get(statement_id) else {
-            return Err(row.error(format!(
-                "comment-id {} is not in comments.csv; take both files from the same export",
-                shown(statement_id),
-            )));
-        };
-        let agent = agents.index(id(row, voter, "voter-id")?, row)?;
-        let Some(value) = sign(row.get(value)) else {
-            return Err(row.error(format!(
-                "the vote is {}; write 1 for agree, -1 for disagree or 0 for pass",
-                shown(row.get(value)),
-            )));
-        };
-        if done % ROWS_PER_REPORT == 0 {
-            progress(row.share_read());
-        }
-        done += 1;
-        history.push(Vote { agent, statement, value }, row)
-    })?;
-    let ballots = history.latest()?;
-    if ballots.iter().map(Vec::len).sum::<usize>() > MAX_VOTES {
-        return Err(ReadError::new(path, over_limit(MAX_VOTES, "votes")));
-    }
-    Ok(ballots)
-}
-
-/// Numbers the agents as they appear.
-#[derive(Default)]
-struct Agents(HashMap<String, u32, RandomState>);
-
-impl Agents {
-    fn index(&mut self, id: &str, row: &Row) -> Result<u32, ReadError> {
-        if let Some(&index) = self.0.get(id) {
-            return Ok(index);
-        }
-        if self.0.len() == MAX_AGENTS {
-            return Err(row.error(over_limit(MAX_AGENTS, "voters and authors")));
-        }
-        let index = self.0.len() as u32;
-        self.0.insert(id.into(), index);
-        Ok(index)
-    }
-
-    /// The ids in order, and the votes renumbered to match. `ballots` are by the old numbers.
-    fn into_sorted(self, ballots: &[Ballot]) -> (Vec<String>, Vec<Vote>) {
-        let mut agents: Vec<(String, u32)> = self.0.into_iter().collect();
-        agents.sort_by(|a, b| natural(&a.0).cmp(&natural(&b.0)));
-        let mut votes = Vec::with_capacity(ballots.iter().map(Vec::len).sum());
-        for (agent, &(_, old)) in (0..).zip(&agents) {
-            votes.extend(ballots.get(old as usize).into_iter().flatten().map(|&vote| Vote { agent, ..vote }));
-        }
-        (agents.into_iter().map(|(id, _)| id).collect(), votes)
-    }
 }
 
 fn over_limit(limit: usize, things: &str) -> String {

@@ -5,6 +5,7 @@
 
 mod encoding;
 
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
 
@@ -74,12 +75,11 @@ impl Sheet {
     pub fn table(&self, required: &[&str]) -> Result<Table<'_>, ReadError> {
         let mut missing = required.to_vec();
         for separator in self.separators() {
-            for row in self.rows(separator, 0).owned().take(MAX_TITLE_ROWS) {
+            for row in self.rows(separator, 0..self.text.len()).owned().take(MAX_TITLE_ROWS) {
                 let mut absent = required.to_vec();
                 absent.retain(|name| !row.cells().any(|cell| same_name(cell, name)));
                 if absent.is_empty() {
-                    let header = row;
-                    return Ok(Table { separator, header });
+                    return Ok(Table { separator, body: row.end..self.text.len(), header: row });
                 }
                 if absent.len() < missing.len() {
                     missing = absent;
@@ -97,7 +97,7 @@ impl Sheet {
     /// In a file of key and value rows, the value of `key`, unless it is empty.
     pub fn value_of(&self, key: &str) -> Option<String> {
         self.separators().find_map(|separator| {
-            self.rows(separator, 0).owned().find_map(|row| {
+            self.rows(separator, 0..self.text.len()).owned().find_map(|row| {
                 let mut cells = row.cells().skip_while(|cell| cell.is_empty());
                 let (name, value) = (cells.next()?, cells.next()?);
                 (same_name(name, key) && !value.is_empty()).then(|| prose(value))
@@ -112,12 +112,13 @@ impl Sheet {
         declared.filter(u8::is_ascii).into_iter().chain(SEPARATORS)
     }
 
-    fn rows(&self, separator: u8, from: usize) -> Rows<'_> {
+    fn rows(&self, separator: u8, bytes: Range<usize>) -> Rows<'_> {
+        let from = bytes.start;
         let reader = csv::ReaderBuilder::new()
             .delimiter(separator)
             .has_headers(false)
             .flexible(true)
-            .from_reader(&self.text.as_bytes()[from..]);
+            .from_reader(&self.text.as_bytes()[bytes]);
         Rows { reader, from, row: Row { sheet: self, record: StringRecord::new(), start: from, end: from } }
     }
 }
@@ -160,9 +161,11 @@ impl Column {
 }
 
 /// The rows under a header.
+#[derive(Clone)]
 pub struct Table<'a> {
     separator: u8,
     header: Row<'a>,
+    body: Range<usize>,
 }
 
 impl<'a> Table<'a> {
@@ -175,13 +178,33 @@ impl<'a> Table<'a> {
         }
     }
 
+    /// The table cut between rows into at most `most` parts of about one size, to be read side by side.
+    pub fn parts(&self, most: usize) -> Vec<Self> {
+        let text = &self.header.sheet.text.as_bytes()[..self.body.end];
+        // Within quotation marks, the end of a line may not be the end of a row.
+        let most = if text[self.body.clone()].contains(&b'"') { 1 } else { most };
+        let (mut parts, mut start) = (Vec::new(), self.body.start);
+        for left in (1..=most).rev() {
+            let near = start + (text.len() - start) / left;
+            let end = text[near..].iter().position(|&byte| byte == b'\n').map_or(text.len(), |line| near + line + 1);
+            parts.push(Self { body: start..end, ..self.clone() });
+            start = end;
+        }
+        parts
+    }
+
+    /// The share of the table that lies behind `row`.
+    pub fn share_read(&self, row: &Row) -> f64 {
+        (row.end - self.body.start) as f64 / self.body.len() as f64
+    }
+
     /// Visits the data rows. Files that were joined end to end repeat the header, which is skipped.
     pub fn each_row(&self, mut visit: impl FnMut(&Row) -> Result<(), ReadError>) -> Result<(), ReadError> {
         let named = self.header.cells().enumerate();
         let last_named = named.filter(|(_, name)| !name.is_empty()).last();
         let width = last_named.map_or(0, |(index, _)| index + 1);
         let header: Vec<&str> = self.header.cells().collect();
-        let mut rows = self.header.sheet.rows(self.separator, self.header.end);
+        let mut rows = self.header.sheet.rows(self.separator, self.body.clone());
         while let Some(row) = rows.advance() {
             if !row.cells().eq(header.iter().copied()) {
                 self.check_form(row, width)?;
@@ -193,7 +216,7 @@ impl<'a> Table<'a> {
 
     /// Reads again the row whose [`Row::start`] this is.
     pub fn row_at(&self, start: usize) -> Row<'a> {
-        let mut rows = self.header.sheet.rows(self.separator, start).owned();
+        let mut rows = self.header.sheet.rows(self.separator, start..self.body.end).owned();
         rows.next().expect("a row was read here before")
     }
 
@@ -237,11 +260,6 @@ impl Row<'_> {
         self.start
     }
 
-    /// The share of the file that lies behind this row.
-    pub fn share_read(&self) -> f64 {
-        self.end as f64 / self.sheet.text.len() as f64
-    }
-
     /// The line on which the row starts. It is counted anew on each call, so keep it for errors.
     pub fn line(&self) -> usize {
         last_line(&self.sheet.text[..self.start])
@@ -273,4 +291,37 @@ fn same_name(a: &str, b: &str) -> bool {
 /// The number of the line on which `text` ends. Lines end in LF, CRLF or CR.
 fn last_line(text: &str) -> usize {
     1 + text.matches(['\r', '\n']).count() - text.matches("\r\n").count()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    /// Each row's line and cells, up to the first error.
+    fn rows(parts: &[Table]) -> (Vec<(usize, String)>, Option<String>) {
+        let mut rows = Vec::new();
+        let mut note = |row: &Row| {
+            rows.push((row.line(), row.cells().collect::<Vec<_>>().join("|")));
+            Ok(())
+        };
+        let outcome = parts.iter().try_for_each(|part| part.each_row(&mut note));
+        (rows, outcome.err().map(|error| error.to_string()))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn a_table_reads_the_same_in_parts(
+            body in "(([é1 ,]{0,4}|a,b,c)(\n|\r\n|\r)){0,20}(\"1\n\n2\")?1?",
+            most in 1..6_usize,
+        ) {
+            let sheet = Sheet { path: "t.csv".into(), text: format!("a,b,c\n{body}") };
+            let table = sheet.table(&["a"]).unwrap();
+            prop_assert_eq!(rows(&table.parts(most)), rows(&[table]));
+        }
+    }
 }

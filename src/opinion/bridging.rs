@@ -4,6 +4,8 @@
 //! statement's viewpoint`. Biases are penalised five times as hard as viewpoints, so a statement
 //! earns a high bias only from support that no viewpoint accounts for. That bias is its score.
 
+use rayon::prelude::*;
+
 use super::findings::{Bridging, Direction::Agree, cluster_key, rounded};
 use super::matrix::{Cell, Matrix};
 use super::pca::Place;
@@ -123,7 +125,7 @@ fn refit(current: &[Traits], lines: &[Vec<Cell>], others: &[Traits], base: f64) 
             viewpoint: step(old.viewpoint, (n * xy - x * y) / determinant),
         }
     };
-    current.iter().zip(lines).map(fit_line).collect()
+    current.par_iter().zip(lines).map(fit_line).collect()
 }
 
 fn mean_bias(traits: &[Traits], lines: &[Vec<Cell>]) -> f64 {

@@ -8,6 +8,7 @@ use std::cmp::Reverse;
 
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
 
 use super::kmeans::{Partition, mean, nearest};
 use super::matrix::Matrix;
@@ -98,19 +99,17 @@ fn divide_map(places: &[Place], voters: &[usize], progress: Progress) -> Result<
     let most = MAP_MAX_GROUPS.min(2 + n / 12).min(distinct).min(n - 1);
     let sample = evenly_spaced(n, MAP_SAMPLE);
 
-    let mut best: Option<Division> = None;
-    for k in 2..=most {
-        progress(Stage::Grouping)?;
+    progress(Stage::Grouping)?;
+    let divide = |k| {
         let slices = (0..k).filter_map(|i| mean(&points[i * n / k..(i + 1) * n / k]));
         let partition = Partition::settle(&points, slices.collect());
         let silhouette = partition.silhouette(&points, &sample);
-        let bar = best.as_ref().map(|best| best.silhouette + MAP_MARGIN);
-        if partition.centres.len() > 1 && bar.is_none_or(|bar| silhouette > bar) {
-            let labels = partition.labels;
-            best = Some(Division { labels, silhouette });
-        }
-    }
-    Ok(best)
+        (partition.centres.len() > 1).then_some(Division { labels: partition.labels, silhouette })
+    };
+    let divisions: Vec<Division> = (2..=most).into_par_iter().filter_map(divide).collect();
+    let better =
+        |best: Division, next: Division| if next.silhouette > best.silhouette + MAP_MARGIN { next } else { best };
+    Ok(divisions.into_iter().reduce(better))
 }
 
 /// k-means++ on whole ballots, if they are at least half full and fall into clear factions.

@@ -94,6 +94,12 @@ impl<'a> Matrix<'a> {
         row.map(|cell| (cell.index(), f64::from(cell.sign) - self.means[cell.index()]))
     }
 
+    /// As `centred`, for the votes on one statement.
+    pub fn centred_column(&self, statement: usize) -> impl Iterator<Item = (usize, f64)> {
+        let mean = self.means[statement];
+        self.columns[statement].iter().map(move |cell| (cell.index(), f64::from(cell.sign) - mean))
+    }
+
     /// The ids of those who cast this vote on a statement.
     pub fn agents_voting(&self, statement: usize, sign: i8) -> Vec<String> {
         let votes = self.columns[statement].iter();

@@ -5,7 +5,8 @@
 //! counts. [`report`] and [`svg`] present the result. `docs/opinion-map.md` gives the method.
 //!
 //! The result does not depend on the order of the input, the work is close to linear in the number
-//! of votes, and nothing here touches a file, a database or a clock.
+//! of votes, and nothing here touches a file, a database or a clock. No sum is split among threads,
+//! so their number cannot reach the result either.
 
 mod bridging;
 mod consensus;

@@ -6,6 +6,7 @@
 use nalgebra::DMatrix;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
 
 use super::findings::rounded;
 use super::matrix::Matrix;
@@ -98,14 +99,9 @@ fn top_eigenpair(diagonal: &[f64], beside: &[f64]) -> (f64, Vec<f64>) {
 }
 
 fn covariance_times(matrix: &Matrix, vector: &[f64]) -> Vec<f64> {
-    let mut image = vec![0.0; vector.len()];
-    for voter in 0..matrix.voters.len() {
-        let reach = along(matrix, voter, vector);
-        for (statement, value) in matrix.centred(voter) {
-            image[statement] += reach * value;
-        }
-    }
-    image
+    let reach: Vec<f64> = (0..matrix.voters.len()).into_par_iter().map(|voter| along(matrix, voter, vector)).collect();
+    let image = |statement| matrix.centred_column(statement).map(|(voter, value)| reach[voter] * value).sum();
+    (0..vector.len()).into_par_iter().map(image).collect()
 }
 
 fn along(matrix: &Matrix, voter: usize, axis: &[f64]) -> f64 {

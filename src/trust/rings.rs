@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, HashMap};
 use foldhash::fast::RandomState;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
 use crate::opinion::Conversation;
@@ -34,7 +35,7 @@ pub fn find(conversation: &Conversation) -> Vec<Ring> {
     for vote in conversation.live_votes() {
         ballots[vote.agent as usize].push(3 * vote.statement as usize + (vote.value.signum() + 1) as usize);
     }
-    ballots.iter_mut().for_each(|ballot| ballot.sort_unstable());
+    ballots.par_iter_mut().for_each(|ballot| ballot.sort_unstable());
     let mut eligible: Vec<usize> = (0..ballots.len()).filter(|&agent| is_telling(&ballots[agent])).collect();
     if eligible.len() < MIN_MEMBERS {
         return Vec::new();
@@ -77,7 +78,7 @@ fn sketch(ballot: &[Mark], hashes: &[Sketch]) -> Sketch {
 
 /// The connected sets of near-duplicates among `agents`.
 fn linked(agents: &[usize], ballots: &[Vec<Mark>], hashes: &[Sketch]) -> Vec<Ring> {
-    let sketches: Vec<Sketch> = agents.iter().map(|&agent| sketch(&ballots[agent], hashes)).collect();
+    let sketches: Vec<Sketch> = agents.par_iter().map(|&agent| sketch(&ballots[agent], hashes)).collect();
     let mut parents: Vec<usize> = (0..agents.len()).collect();
     for band in 0..BANDS {
         // Each bucket is a chain, from its latest member back to its first.

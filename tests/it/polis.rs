@@ -70,6 +70,17 @@ fn an_import_gives_the_map_of_its_export_and_hides_rejected_statements() {
 }
 
 #[test]
+fn the_map_is_the_same_on_any_number_of_cores() {
+    let map = |threads| {
+        let home = Home::new().with("RAYON_NUM_THREADS", threads);
+        let mut map = home.run(&["map", &write_synthetic(&home, 600, 60), "--json"]).succeeds().json();
+        map["analyzed_at"].take();
+        map
+    };
+    assert!(map("1") == map("7"));
+}
+
+#[test]
 fn a_bad_row_is_named_and_nothing_is_stored() {
     let home = Home::new();
     let folder = write_synthetic(&home, 2, 2);

@@ -4,6 +4,8 @@
 //! `1.56738E+12`, which blurs three hours into one value. Where that hides which of two different
 //! votes came last, the `datetime` column decides; without it, the file is refused.
 
+use rayon::prelude::*;
+
 use crate::import::table::{Column, ReadError, Row, Table, shown};
 use crate::opinion::Vote;
 
@@ -11,89 +13,68 @@ use crate::opinion::Vote;
 const BLUR: f64 = 1e7;
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 
-/// One voter's standing votes, by statement.
-pub type Ballot = Vec<Vote>;
-
-struct Entry {
-    vote: Vote,
+/// One row of the file.
+#[derive(Clone, Copy)]
+pub struct Entry {
+    statement: u32,
+    value: i8,
+    /// Whether its timestamp is written with an exponent and has lost digits to it.
+    abbreviated: bool,
     stamp: Option<f64>,
     row_start: usize,
 }
 
-pub struct History<'a> {
+/// The columns that say when each vote was cast.
+pub struct Timeline<'a> {
     table: &'a Table<'a>,
     timestamp: Column,
     datetime: Column,
-    /// By voter, in row order.
-    entries: Vec<Vec<Entry>>,
-    /// Whether a timestamp is written with an exponent and has lost digits to it.
-    abbreviated: bool,
 }
 
-impl<'a> History<'a> {
+impl<'a> Timeline<'a> {
     pub fn new(table: &'a Table<'a>) -> Result<Self, ReadError> {
-        Ok(Self {
-            table,
-            timestamp: table.column("timestamp")?,
-            datetime: table.column("datetime")?,
-            entries: Vec::new(),
-            abbreviated: false,
-        })
+        Ok(Self { table, timestamp: table.column("timestamp")?, datetime: table.column("datetime")? })
     }
 
-    pub fn push(&mut self, vote: Vote, row: &Row) -> Result<(), ReadError> {
-        let entry = Entry { vote, stamp: self.stamp(row)?, row_start: row.start() };
-        let voter = vote.agent as usize;
-        if voter >= self.entries.len() {
-            self.entries.resize_with(voter + 1, Vec::new);
-        }
-        self.entries[voter].push(entry);
-        Ok(())
-    }
-
-    /// By voter, up to the last one who voted.
-    pub fn latest(mut self) -> Result<Vec<Ballot>, ReadError> {
-        let blurred = self.abbreviated || self.all_round();
-        let entries = std::mem::take(&mut self.entries);
-        let ballot = |mut entries: Vec<Entry>| {
-            entries.sort_by_key(|entry| entry.vote.statement);
-            let cells = entries.chunk_by(|a, b| a.vote.statement == b.vote.statement);
-            cells.map(|votes| self.standing(votes, blurred)).collect()
-        };
-        entries.into_iter().map(ballot).collect()
-    }
-
-    fn stamp(&mut self, row: &Row) -> Result<Option<f64>, ReadError> {
+    pub fn entry(&self, row: &Row, statement: u32, value: i8) -> Result<Entry, ReadError> {
         let cell = row.get(self.timestamp);
-        if let Ok(whole) = cell.parse::<u64>() {
-            return Ok(Some(whole as f64));
+        let entry = Entry { statement, value, abbreviated: false, stamp: None, row_start: row.start() };
+        match cell.parse::<u64>() {
+            Ok(whole) => return Ok(Entry { stamp: Some(whole as f64), ..entry }),
+            Err(_) if cell.is_empty() => return Ok(entry),
+            Err(_) => {}
         }
-        let stamp = number(cell);
-        if stamp.is_none() && !cell.is_empty() {
-            return Err(row.error(format!(
-                "the timestamp {} is not a number; give the seconds or milliseconds since 1970",
-                shown(cell),
-            )));
-        }
-        if let (Some((digits, _)), Some(stamp)) = (cell.split_once(['e', 'E']), stamp) {
-            let kept = digits.bytes().filter(u8::is_ascii_digit).count();
-            // An exact timestamp may end in a few zeros, which need not be written.
-            self.abbreviated |= stamp >= 10_f64.powi(kept as i32 + 3);
-        }
-        Ok(stamp)
+        let Some(stamp) = number(cell) else {
+            let remedy = "give the seconds or milliseconds since 1970";
+            return Err(row.error(format!("the timestamp {} is not a number; {remedy}", shown(cell))));
+        };
+        let kept = cell.split_once(['e', 'E']).map(|(digits, _)| digits.bytes().filter(u8::is_ascii_digit).count());
+        // An exact timestamp may end in a few zeros, which need not be written.
+        let abbreviated = kept.is_some_and(|kept| stamp >= 10_f64.powi(kept as i32 + 3));
+        Ok(Entry { stamp: Some(stamp), abbreviated, ..entry })
     }
 
-    /// Abbreviated timestamps that were written out again, as in `1567380000000`.
-    fn all_round(&self) -> bool {
-        let mut stamps = self.entries.iter().flatten().filter_map(|entry| entry.stamp);
-        stamps.all(|stamp| stamp >= BLUR && stamp % BLUR == 0.0)
+    /// `histories` are by agent, each in row order. The votes come by agent, then statement.
+    pub fn standing_votes(&self, mut histories: Vec<Vec<Entry>>) -> Result<Vec<Vote>, ReadError> {
+        histories.par_iter_mut().for_each(|entries| entries.sort_by_key(|entry| entry.statement));
+        let entries = || histories.iter().flatten();
+        // Abbreviated timestamps may have been written out again, as in `1567380000000`.
+        let all_round = entries().filter_map(|entry| entry.stamp).all(|stamp| stamp >= BLUR && stamp % BLUR == 0.0);
+        let blurred = all_round || entries().any(|entry| entry.abbreviated);
+        let mut votes = Vec::with_capacity(histories.iter().map(Vec::len).sum());
+        for (agent, entries) in (0..).zip(&histories) {
+            for cast in entries.chunk_by(|a, b| a.statement == b.statement) {
+                votes.push(Vote { agent, statement: cast[0].statement, value: self.standing(cast, blurred)? });
+            }
+        }
+        Ok(votes)
     }
 
     /// The last of one voter's votes on one statement, which are given in row order.
-    fn standing(&self, votes: &[Entry], blurred: bool) -> Result<Vote, ReadError> {
+    fn standing(&self, votes: &[Entry], blurred: bool) -> Result<i8, ReadError> {
         let last_row = &votes[votes.len() - 1];
-        if !self.timestamp.exists() || votes.iter().all(|entry| entry.vote == last_row.vote) {
-            return Ok(last_row.vote);
+        if !self.timestamp.exists() || votes.iter().all(|entry| entry.value == last_row.value) {
+            return Ok(last_row.value);
         }
         let newest = (votes.iter().filter_map(|entry| entry.stamp)).fold(f64::MIN, f64::max);
         let may_be_last = |entry: &&Entry| match entry.stamp {
@@ -103,21 +84,21 @@ impl<'a> History<'a> {
         let rivals: Vec<&Entry> = votes.iter().filter(may_be_last).collect();
         let last = rivals[rivals.len() - 1];
         let exact_tie = !blurred && rivals.iter().all(|entry| entry.stamp.is_some());
-        match rivals.iter().find(|entry| entry.vote != last.vote) {
+        match rivals.iter().find(|entry| entry.value != last.value) {
             Some(rival) if !exact_tie => (self.last_by_datetime(&rivals)).ok_or_else(|| self.unordered(rival, last)),
-            _ => Ok(last.vote),
+            _ => Ok(last.value),
         }
     }
 
-    fn last_by_datetime(&self, rivals: &[&Entry]) -> Option<Vote> {
+    fn last_by_datetime(&self, rivals: &[&Entry]) -> Option<i8> {
         let read = |entry: &&Entry| {
             let row = self.table.row_at(entry.row_start);
-            Some((LocalTime::parse(row.get(self.datetime))?, entry.vote))
+            Some((LocalTime::parse(row.get(self.datetime))?, entry.value))
         };
         let times: Vec<_> = rivals.iter().map(read).collect::<Option<_>>()?;
-        let (last, vote) = times.iter().max_by_key(|(time, _)| time.reading)?;
+        let (last, value) = times.iter().max_by_key(|(time, _)| time.reading)?;
         let one_zone = times.iter().all(|(time, _)| time.zone == last.zone);
-        one_zone.then_some(*vote)
+        one_zone.then_some(*value)
     }
 
     fn unordered(&self, earlier_row: &Entry, later_row: &Entry) -> ReadError {

@@ -1,6 +1,9 @@
 use std::collections::BTreeMap;
 
+use super::cells::sign;
 use super::*;
+use crate::assembly::MAX_AGENTS;
+use crate::import::table::Row;
 use crate::opinion::Findings;
 use crate::opinion::testing::{adjusted_rand_index, findings};
 

@@ -1,10 +1,8 @@
 //! The limits on requests, in a process that may not take more than 192 MiB.
 
 use std::io::{BufRead, BufReader, Cursor, Read};
-use std::process::Child;
 
 use reqwest::blocking::Body;
-use rustix::process::{Pid, Resource, Rlimit, prlimit};
 use serde_json::{Value, json};
 
 use super::clients::{connect, stall_in_body};
@@ -15,16 +13,9 @@ const CAP: u64 = 192 << 20;
 
 /// The cap counts stacks too, so their number must not follow the machine's cores.
 pub fn small_home() -> Home {
-    Home::new().with("TOKIO_WORKER_THREADS", "2").with("GEMOT_RATE_PER_MIN", "0")
-}
-
-pub fn cap(process: &Child) {
-    cap_at(process, CAP);
-}
-
-fn cap_at(process: &Child, bytes: u64) {
-    let limit = Rlimit { current: Some(bytes), maximum: Some(bytes) };
-    prlimit(Some(Pid::from_child(process)), Resource::Data, limit).unwrap();
+    let mut home = Home::new().with("TOKIO_WORKER_THREADS", "2").with("RAYON_NUM_THREADS", "2");
+    home.mebibytes = Some(CAP >> 20);
+    home.with("GEMOT_RATE_PER_MIN", "0")
 }
 
 /// Each limit is reached, and then passed by one.
@@ -68,7 +59,6 @@ fn check_limits(exchange: impl Fn(String) -> Value) {
 fn stdio_keeps_its_limits_and_refuses_an_endless_line_before_it_ends() {
     let home = small_home();
     let server = home.stdio();
-    cap(&server.process.0);
     check_limits(|request| {
         server.send(request);
         server.receive()
@@ -86,7 +76,6 @@ fn stdio_keeps_its_limits_and_refuses_an_endless_line_before_it_ends() {
 fn http_keeps_its_limits_and_cuts_off_an_endless_body() {
     let home = small_home();
     let server = home.http(&[]);
-    cap(&server.process.0);
     check_limits(|request| server.post("/mcp").body(request).send().unwrap().json().unwrap());
 
     // A client that is cut off while it sends may never see the answer.
@@ -100,7 +89,6 @@ fn http_keeps_its_limits_and_cuts_off_an_endless_body() {
 fn with_a_hundred_requests_in_flight_the_next_is_told_to_retry() {
     let home = small_home();
     let server = home.http(&[]);
-    cap(&server.process.0);
     let mut stalled: Vec<_> = (0..100).map(|_| stall_in_body(&server, PING)).collect();
 
     let refused = server.post("/mcp").body(PING).send().unwrap();
@@ -141,7 +129,6 @@ fn post_at_once(server: &HttpClient, times: usize, request: String) -> Vec<Value
 fn a_hundred_full_requests_at_once_are_all_answered_and_so_are_dense_ones() {
     let home = small_home();
     let server = home.http(&[]);
-    cap(&server.process.0);
     post_at_once(&server, 100, full_call()).iter().for_each(assert_checked);
 
     for (times, values) in [(10, vec![json!(0); 249_000]), (100, vec![json!({"a": 0}); 4000])] {
@@ -154,9 +141,9 @@ fn a_hundred_full_requests_at_once_are_all_answered_and_so_are_dense_ones() {
 /// Nothing takes more memory to parse than objects that hold one object each.
 #[test]
 fn the_costliest_requests_take_turns_within_512_mib() {
-    let home = small_home();
+    let mut home = small_home();
+    home.mebibytes = Some(512);
     let server = home.http(&[]);
-    cap_at(&server.process.0, 512 << 20);
     let nested = (0..49).fold(json!({}), |inner, _| json!({"a": inner}));
     let call = json!({"action": "create", "topic": "?", "description": vec![nested; 4890]});
     post_at_once(&server, 4, message(1, ("deliberation", call)).to_string()).iter().for_each(assert_checked);
@@ -167,7 +154,6 @@ fn the_costliest_requests_take_turns_within_512_mib() {
 fn uploads_that_stall_without_a_token_take_no_room_from_callers() {
     let home = small_home().with("GEMOT_API_SECRET", "secret");
     let server = home.http(&[]);
-    cap(&server.process.0);
     let padding = " ".repeat(70_000);
     let start = format!("POST /login HTTP/1.1\r\nhost: localhost\r\ncontent-length: 4194304\r\n\r\n{padding}");
     let stalled: Vec<_> = (0..8).map(|_| connect(&server, &start)).collect();
@@ -184,7 +170,6 @@ fn a_hundred_full_lines_that_wait_for_the_file_are_all_answered() {
     let home = small_home();
     let server = home.stdio();
     let room = Room::create(&server, json!({}));
-    cap(&server.process.0);
     let edit = room.arguments("analyze update_result", json!({"round": 9, "result_json": "PADDING{}"}));
     let line = |id| message(id, edit.clone()).to_string().replace("PADDING", &" ".repeat((4 << 20) - 1000));
     let database = home.database();
@@ -205,7 +190,6 @@ fn a_hundred_full_lines_that_wait_for_the_file_are_all_answered() {
 fn a_hundred_event_streams_each_get_every_event_and_the_next_is_refused() {
     let home = small_home();
     let server = home.http(&[]);
-    cap(&server.process.0);
     let room = Room::create(&*server, json!({}));
     let positions: Vec<_> = (0..50).map(|n| room.submit(&format!("a{n}"), &format!("Position {n}."))).collect();
     let open = |path| -> Vec<_> {

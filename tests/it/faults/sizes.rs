@@ -4,7 +4,7 @@ use std::io::BufRead;
 
 use serde_json::{Value, json};
 
-use super::memory::{cap, small_home};
+use super::memory::small_home;
 use super::message;
 use crate::harness::{Client, Home, HttpServer, Room, StdioServer, column, items, merged, text};
 use crate::proposals::{on_p, terms};
@@ -20,8 +20,6 @@ impl Capped {
     fn start() -> Self {
         let home = small_home().with("QUORUM_PROPOSAL_RATE", "0");
         let (stdio, http) = (home.stdio(), home.http(&[]));
-        cap(&stdio.process.0);
-        cap(&http.process.0);
         Self { stdio, http, home }
     }
 
@@ -142,8 +140,9 @@ fn check_a_large_board(count: usize) -> Capped {
 
 #[test]
 fn a_board_past_one_reply_is_read_in_pages_and_its_receipt_streams() {
-    let capped = check_a_large_board(257);
-    let uncapped = capped.home.stdio();
+    let mut home = check_a_large_board(257).home;
+    home.mebibytes = None;
+    let uncapped = home.stdio();
     assert!(uncapped.refusal("read", on_p(json!({}))).to_string().contains("limit of 64 MiB in one reply"));
     assert_eq!(items(&uncapped.call("admin", json!({"action": "get_receipt", "id": "p"}))["entries"]).len(), 258);
 }
@@ -164,7 +163,8 @@ fn a_small_board_that_would_parse_to_far_more_is_read_in_pages() {
     }
     capped.refuse(("read", on_p(json!({}))), "the next 7 fit");
     capped.refuse(("history", on_p(json!({"filter": "writes"}))), "125,829 JSON values");
-    for client in capped.clients() {
+    // More than once, since what one reply took must be free for the next.
+    for client in capped.clients().repeat(3) {
         assert_eq!(client.call("read", on_p(json!({"limit": 7})))["entries"][6]["value"], dense);
         assert_eq!(client.call("history", on_p(json!({"detail": "summary"})))["count"], 9);
     }

@@ -20,6 +20,8 @@ pub use room::Room;
 pub struct Home {
     folder: TempDir,
     variables: Vec<(String, String)>,
+    /// The most that each of its processes may allocate.
+    pub mebibytes: Option<u64>,
 }
 
 #[derive(Debug)]
@@ -51,7 +53,7 @@ impl Run {
 
 impl Home {
     pub fn new() -> Self {
-        let home = Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new() };
+        let home = Self { folder: tempfile::tempdir().unwrap(), variables: Vec::new(), mebibytes: None };
         let database = home.file("gemotd.db");
         home.with("GEMOT_DB", &database)
     }
@@ -76,7 +78,11 @@ impl Home {
     }
 
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_gemotd"));
+        let gemotd = env!("CARGO_BIN_EXE_gemotd");
+        let mut command = Command::new(self.mebibytes.map_or(gemotd, |_| "/bin/sh"));
+        if let Some(mebibytes) = self.mebibytes {
+            command.args(["-c", &format!(r#"ulimit -d {} && exec "$0" "$@""#, mebibytes << 10), gemotd]);
+        }
         command.args(arguments).env_clear().env("HOME", self.path()).env("GEMOT_OFFLINE", "1");
         command.envs(self.variables.iter().cloned()).current_dir(self.path()).stdin(Stdio::null());
         command
