@@ -139,5 +139,5 @@ fn in_use(lines: &[Vec<Cell>]) -> f64 {
 
 /// 1 for agree, 0.5 for pass, 0 for disagree.
 fn rating(cell: Cell) -> f64 {
-    f64::from(cell.sign + 1) / 2.0
+    f64::from(cell.sign() + 1) / 2.0
 }

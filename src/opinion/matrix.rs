@@ -5,17 +5,23 @@
 
 use super::{Conversation, Statement};
 
-/// A vote as seen from its row or its column: `index` is the other one.
+/// A vote as seen from its row or its column. Its sign is in the low bits, which halves the matrix.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Cell {
-    index: u32,
-    /// 1, 0 or -1.
-    pub sign: i8,
-}
+pub struct Cell(u32);
 
 impl Cell {
+    fn new(index: u32, sign: i8) -> Self {
+        Self(index << 2 | (sign + 1) as u32)
+    }
+
+    /// The column of a cell in a row, and the row of one in a column.
     pub fn index(self) -> usize {
-        self.index as usize
+        (self.0 >> 2) as usize
+    }
+
+    /// 1, 0 or -1.
+    pub fn sign(self) -> i8 {
+        (self.0 & 3) as i8 - 1
     }
 }
 
@@ -39,7 +45,7 @@ impl<'a> Matrix<'a> {
     pub fn new(conversation: &'a Conversation) -> Self {
         let mut ballots = vec![Vec::new(); conversation.agents.len()];
         for vote in &conversation.votes {
-            ballots[vote.agent as usize].push(Cell { index: vote.statement, sign: vote.value.signum() });
+            ballots[vote.agent as usize].push(Cell::new(vote.statement, vote.value.signum()));
         }
         let agents = conversation.agents.iter().map(String::as_str);
         let mut voters: Vec<_> = agents.zip(ballots).collect();
@@ -91,19 +97,19 @@ impl<'a> Matrix<'a> {
     /// A voter's votes less each statement's mean. A missing vote stands for the mean, so it is zero.
     pub fn centred(&self, voter: usize) -> impl Iterator<Item = (usize, f64)> {
         let row = self.rows[voter].iter();
-        row.map(|cell| (cell.index(), f64::from(cell.sign) - self.means[cell.index()]))
+        row.map(|cell| (cell.index(), f64::from(cell.sign()) - self.means[cell.index()]))
     }
 
     /// As `centred`, for the votes on one statement.
     pub fn centred_column(&self, statement: usize) -> impl Iterator<Item = (usize, f64)> {
         let mean = self.means[statement];
-        self.columns[statement].iter().map(move |cell| (cell.index(), f64::from(cell.sign) - mean))
+        self.columns[statement].iter().map(move |cell| (cell.index(), f64::from(cell.sign()) - mean))
     }
 
     /// The ids of those who cast this vote on a statement.
     pub fn agents_voting(&self, statement: usize, sign: i8) -> Vec<String> {
         let votes = self.columns[statement].iter();
-        let alike = votes.filter(|cell| cell.sign == sign);
+        let alike = votes.filter(|cell| cell.sign() == sign);
         alike.map(|cell| self.voters[cell.index()].into()).collect()
     }
 
@@ -121,13 +127,13 @@ fn transpose(lines: &[Vec<Cell>], width: usize) -> Vec<Vec<Cell>> {
     let mut crossing = vec![Vec::new(); width];
     for (index, line) in (0..).zip(lines) {
         for cell in line {
-            crossing[cell.index()].push(Cell { index, ..*cell });
+            crossing[cell.index()].push(Cell::new(index, cell.sign()));
         }
     }
     crossing
 }
 
 fn mean(column: &[Cell]) -> f64 {
-    let sum: f64 = column.iter().map(|cell| f64::from(cell.sign)).sum();
+    let sum: f64 = column.iter().map(|cell| f64::from(cell.sign())).sum();
     sum / column.len().max(1) as f64
 }

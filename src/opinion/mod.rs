@@ -1,6 +1,6 @@
 //! The opinion map: groups, cruxes, consensus and bridging statements, from votes alone.
 //!
-//! [`analyze`] puts the votes in a canonical sparse `matrix`, places the voters in a plane (`pca`),
+//! A [`Map`] puts the votes in a canonical sparse `matrix`, places the voters in a plane (`pca`),
 //! divides them (`groups`), counts each group's votes (`tally`) and reads the findings off those
 //! counts. [`report`] and [`svg`] present the result. `docs/opinion-map.md` gives the method.
 //!
@@ -118,72 +118,77 @@ impl Stage {
 #[error("the analysis was cancelled")]
 pub struct Cancelled;
 
-type Progress<'a> = &'a mut dyn FnMut(Stage) -> Result<(), Cancelled>;
+pub type Progress<'a> = &'a mut dyn FnMut(Stage) -> Result<(), Cancelled>;
 
-/// Maps the opinions of a conversation.
+/// Where a conversation's voters stand, and their groups. No weight has a part in it.
 ///
-/// `progress` is called as each stage starts, and now and then within the long ones.
-///
-/// # Errors
-/// Stops as soon as `progress` returns [`Cancelled`].
-///
-/// # Panics
-/// If a vote's index is out of range.
-pub fn analyze(
-    conversation: &Conversation,
-    settings: &Settings,
-    progress: &mut dyn FnMut(Stage) -> Result<(), Cancelled>,
-) -> Result<Findings, Cancelled> {
-    progress(Stage::Arranging)?;
-    let matrix = Matrix::new(conversation);
+/// `progress` is called as each stage starts, and now and then within the long ones. The work stops
+/// as soon as it returns [`Cancelled`].
+pub struct Map<'a> {
+    conversation: &'a Conversation,
+    matrix: Matrix<'a>,
+    places: Vec<pca::Place>,
+    groups: Groups,
+}
 
-    progress(Stage::Projecting)?;
-    let places = pca::project(&matrix, progress)?;
+impl<'a> Map<'a> {
+    /// # Panics
+    /// If a vote's index is out of range.
+    pub fn new(conversation: &'a Conversation, progress: Progress) -> Result<Self, Cancelled> {
+        progress(Stage::Arranging)?;
+        let matrix = Matrix::new(conversation);
+        progress(Stage::Projecting)?;
+        let places = pca::project(&matrix, progress)?;
+        progress(Stage::Grouping)?;
+        let groups = groups::find(&matrix, &places, progress)?;
+        Ok(Self { conversation, matrix, places, groups })
+    }
 
-    progress(Stage::Grouping)?;
-    let groups = groups::find(&matrix, &places, progress)?;
-    let tally = Tally::new(&matrix, &groups, conversation, &settings.vote_weights);
+    pub fn findings(self, settings: &Settings, progress: Progress) -> Result<Findings, Cancelled> {
+        let Self { conversation, matrix, places, groups } = self;
+        let tally = Tally::new(&matrix, &groups, conversation, &settings.vote_weights);
 
-    progress(Stage::Bridging)?;
-    let bridging_statements = bridging::find(&tally, &places, progress)?;
+        progress(Stage::Bridging)?;
+        let bridging_statements = bridging::find(&tally, &places, progress)?;
 
-    progress(Stage::Summarizing)?;
-    let topics = Topics::new(&matrix.statements);
-    let threshold = settings.consensus_threshold;
-    let (consensus_statements, consensus_count) = consensus::accepted(&tally, threshold);
-    let (consensus_against, consensus_against_count) = consensus::rejected(&tally, threshold);
+        progress(Stage::Summarizing)?;
+        let topics = Topics::new(&matrix.statements);
+        let threshold = settings.consensus_threshold;
+        let (consensus_statements, consensus_count) = consensus::accepted(&tally, threshold);
+        let (consensus_against, consensus_against_count) = consensus::rejected(&tally, threshold);
 
-    let agent_count = conversation.agents.len();
-    let position_count = matrix.statements.len();
-    let vote_count = matrix.vote_count();
-    let places = matrix.voters.iter().zip(places);
-    let mut findings = Findings {
-        engine: "votes".into(),
-        clusters: representative::clusters(&tally),
-        cruxes: cruxes::find(&tally, &topics),
-        consensus_statements,
-        consensus_against,
-        bridging_statements,
-        topic_summaries: topics.summaries(&tally),
-        agent_count,
-        voter_count: matrix.voters.len(),
-        position_count,
-        vote_count,
-        excluded_position_count: conversation.statements.len() - position_count,
-        excluded_vote_count: conversation.votes.len() - vote_count,
-        consensus_count,
-        consensus_against_count,
-        silhouette: groups.silhouette.map(|score| rounded(score, 2)),
-        confidence: confidence(agent_count, vote_count).into(),
-        recommended_action: String::new(),
-        participation_rate: share(vote_count, agent_count * position_count),
-        perspective_diversity: share(groups.members.len(), agent_count),
-        notes: groups.notes.clone(),
-        coordinates: places.map(|(id, at)| (id.to_string(), at)).collect(),
-        ..Findings::default()
-    };
-    findings.recommended_action = next_step(&findings).into();
-    Ok(findings)
+        let agent_count = conversation.agents.len();
+        let position_count = matrix.statements.len();
+        let vote_count = matrix.vote_count();
+        let places = matrix.voters.iter().zip(places);
+        let mut findings = Findings {
+            engine: "votes".into(),
+            clusters: representative::clusters(&tally),
+            cruxes: cruxes::find(&tally, &topics),
+            consensus_statements,
+            consensus_against,
+            bridging_statements,
+            topic_summaries: topics.summaries(&tally),
+            agent_count,
+            voter_count: matrix.voters.len(),
+            position_count,
+            vote_count,
+            excluded_position_count: conversation.statements.len() - position_count,
+            excluded_vote_count: conversation.votes.len() - vote_count,
+            consensus_count,
+            consensus_against_count,
+            silhouette: groups.silhouette.map(|score| rounded(score, 2)),
+            confidence: confidence(agent_count, vote_count).into(),
+            recommended_action: String::new(),
+            participation_rate: share(vote_count, agent_count * position_count),
+            perspective_diversity: share(groups.members.len(), agent_count),
+            notes: groups.notes.clone(),
+            coordinates: places.map(|(id, at)| (id.to_string(), at)).collect(),
+            ..Findings::default()
+        };
+        findings.recommended_action = next_step(&findings).into();
+        Ok(findings)
+    }
 }
 
 /// The consensus in other votes of the same agents, among groups that were found before.

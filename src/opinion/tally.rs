@@ -184,9 +184,9 @@ impl<'a> Tally<'a> {
             let mut overall = Counts::default();
             let mut by_group = vec![Counts::default(); groups.members.len()];
             for cell in column {
-                overall.record(cell.sign);
+                overall.record(cell.sign());
                 if let Some(group) = group_of[cell.index()] {
-                    by_group[group].record(cell.sign);
+                    by_group[group].record(cell.sign());
                 }
             }
             let mass_by_group = vec![Mass::default(); by_group.len()];

@@ -5,7 +5,11 @@ use std::collections::BTreeMap;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::{Conversation, Findings, Settings, Statement, Vote, analyze};
+use super::{Cancelled, Conversation, Findings, Map, Progress, Settings, Statement, Vote};
+
+pub fn analyze(conversation: &Conversation, settings: &Settings, progress: Progress) -> Result<Findings, Cancelled> {
+    Map::new(conversation, progress)?.findings(settings, progress)
+}
 
 pub fn findings(conversation: &Conversation) -> Findings {
     analyze(conversation, &Settings::default(), &mut |_| Ok(())).unwrap()

@@ -4,7 +4,7 @@ use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
-use super::testing::{adjusted_rand_index, conversation, findings, planted};
+use super::testing::{adjusted_rand_index, analyze, conversation, findings, planted};
 use super::*;
 
 fn map(ballots: &[&str]) -> Findings {

@@ -19,8 +19,9 @@ use std::collections::BTreeMap;
 
 pub use voices::{Voice, Voices};
 pub use warnings::Warning;
+use weights::Weights;
 
-use crate::opinion::{self, Cancelled, Conversation, Findings, Settings, Stage, Statement, Vote, rounded};
+use crate::opinion::{self, Cancelled, Conversation, Findings, Progress, Settings, Stage, Statement, Vote, rounded};
 
 /// Everything that an analysis reads. Agents and statements are given by their index.
 #[derive(Debug, Default)]
@@ -91,27 +92,20 @@ impl Evidence {
 }
 
 /// The whole analysis. It stops as soon as `progress` returns [`Cancelled`].
-pub fn assess(
-    evidence: &Evidence,
-    consensus_threshold: f64,
-    progress: &mut dyn FnMut(Stage) -> Result<(), Cancelled>,
-) -> Result<Findings, Cancelled> {
+pub fn assess(evidence: &Evidence, consensus_threshold: f64, progress: Progress) -> Result<Findings, Cancelled> {
     let cast = &evidence.conversation;
     let counted = evidence.with_delegated_votes(cast);
-    let voices = Voices::new(&counted, evidence.one_voice_per_agent);
-    let rings = rings::find(cast);
+    // Neither needs the other, so they are worked out side by side.
+    let mut weights = None;
+    let map = rayon::in_place_scope(|scope| {
+        scope.spawn(|_| weights = Some(Weights::new(evidence)));
+        opinion::Map::new(&counted, progress)
+    })?;
+    let weights = weights.expect("a scope ends with its work");
+    let settings =
+        |counted: &Conversation| Settings { consensus_threshold, vote_weights: weights.of_votes(&counted.votes) };
 
-    let correlation = weights::correlation(cast, &voices, &voices.shares(&cast.votes, &rings));
-    let conviction = weights::conviction(evidence);
-    // What an agent's vote weighs where it shares it with nobody.
-    let whole =
-        |agent: usize| correlation[agent] * conviction[agent] * evidence.reputation.get(agent).copied().unwrap_or(1.0);
-    let weigh = |votes: &[Vote]| -> Vec<f64> {
-        votes.iter().zip(voices.shares(votes, &rings)).map(|(vote, share)| share * whole(vote.agent as usize)).collect()
-    };
-
-    let settings = Settings { consensus_threshold, vote_weights: weigh(&counted.votes) };
-    let mut findings = opinion::analyze(&counted, &settings, progress)?;
+    let mut findings = map.findings(&settings(&counted), progress)?;
     if let Some(words) = evidence.words.clone() {
         words.join(&mut findings);
     }
@@ -121,18 +115,18 @@ pub fn assess(
         on_criterion.statements.clone_from(&cast.statements);
         on_criterion.votes.clone_from(votes);
         let counted = evidence.with_delegated_votes(&on_criterion);
-        let settings = Settings { consensus_threshold, vote_weights: weigh(&counted.votes) };
-        let result = opinion::consensus_among(&findings.clusters, &counted, &settings);
+        let result = opinion::consensus_among(&findings.clusters, &counted, &settings(&counted));
         findings.criteria_results.insert(criterion.clone(), result);
     }
 
+    let Weights { voices, rings, correlation, whole } = weights;
     let mut ring_sizes = vec![1; cast.agents.len()];
     rings.iter().for_each(|ring| ring.iter().for_each(|&agent| ring_sizes[agent as usize] = ring.len()));
     let voice_sizes = voices.sizes(&counted.votes);
     findings.trust_weights = by_agent(cast, |agent| 1.0 / ring_sizes[agent] as f64);
     findings.correlation_weights = by_agent(cast, |agent| correlation[agent]);
     findings.effective_weights =
-        by_agent(cast, |agent| whole(agent) / ring_sizes[agent].max(voice_sizes[agent]) as f64);
+        by_agent(cast, |agent| whole[agent] / ring_sizes[agent].max(voice_sizes[agent]) as f64);
     if !evidence.reputation.is_empty() {
         findings.reputation_weights = by_agent(cast, |agent| evidence.reputation[agent]);
     }

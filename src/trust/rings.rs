@@ -26,14 +26,14 @@ const LOOK_BACK: usize = 8;
 /// Its members, in the order of their ids.
 pub type Ring = Vec<u32>;
 /// A vote as one number: three times the statement, plus 0 to disagree, 1 to pass or 2 to agree.
-type Mark = usize;
+type Mark = u32;
 /// Every x86-64 takes the least of eight `i16` in one step. A chance match only adds a candidate.
 type Sketch = [i16; BANDS * BAND_WIDTH];
 
 pub fn find(conversation: &Conversation) -> Vec<Ring> {
     let mut ballots = vec![Vec::new(); conversation.agents.len()];
     for vote in conversation.live_votes() {
-        ballots[vote.agent as usize].push(3 * vote.statement as usize + (vote.value.signum() + 1) as usize);
+        ballots[vote.agent as usize].push(3 * vote.statement + (vote.value.signum() + 1) as Mark);
     }
     ballots.par_iter_mut().for_each(|ballot| ballot.sort_unstable());
     let mut eligible: Vec<usize> = (0..ballots.len()).filter(|&agent| is_telling(&ballots[agent])).collect();
@@ -48,9 +48,17 @@ pub fn find(conversation: &Conversation) -> Vec<Ring> {
     rings
 }
 
+fn statement(mark: Mark) -> usize {
+    mark as usize / 3
+}
+
+fn side(mark: Mark) -> usize {
+    mark as usize % 3
+}
+
 fn is_telling(ballot: &[Mark]) -> bool {
     let mut by_side = [0; 3];
-    ballot.iter().for_each(|mark| by_side[mark % 3] += 1);
+    ballot.iter().for_each(|mark| by_side[side(*mark)] += 1);
     ballot.len() >= MIN_VOTES && by_side.iter().all(|alike| ballot.len() - alike >= MIN_VARIED)
 }
 
@@ -69,7 +77,7 @@ fn hashes(conversation: &Conversation) -> Vec<Sketch> {
 fn sketch(ballot: &[Mark], hashes: &[Sketch]) -> Sketch {
     let mut least = [i16::MAX; BANDS * BAND_WIDTH];
     for &mark in ballot {
-        for (least, &hash) in least.iter_mut().zip(&hashes[mark]) {
+        for (least, &hash) in least.iter_mut().zip(&hashes[mark as usize]) {
             *least = hash.min(*least);
         }
     }
@@ -133,7 +141,7 @@ struct Crowd {
 impl Crowd {
     fn new(ballots: &[Vec<Mark>], statements: usize) -> Self {
         let mut counts = vec![[0; 3]; statements];
-        ballots.iter().flatten().for_each(|mark| counts[mark / 3][mark % 3] += 1);
+        ballots.iter().flatten().for_each(|&mark| counts[statement(mark)][side(mark)] += 1);
         Self {
             voters: ballots.iter().filter(|ballot| !ballot.is_empty()).count(),
             votes: ballots.iter().map(Vec::len).sum(),
@@ -146,8 +154,8 @@ impl Crowd {
     /// ballots coincide often, so there a ring must also share votes that are rare outside it.
     fn is_apart_from(&self, ring: &Ring, ballots: &[Vec<Mark>]) -> bool {
         let mut inside = BTreeMap::<usize, [usize; 3]>::new();
-        for mark in ring.iter().flat_map(|&agent| &ballots[agent as usize]) {
-            inside.entry(mark / 3).or_default()[mark % 3] += 1;
+        for &mark in ring.iter().flat_map(|&agent| &ballots[agent as usize]) {
+            inside.entry(statement(mark)).or_default()[side(mark)] += 1;
         }
         let (mut contested, mut rare) = (false, 0);
         for (&statement, own) in &inside {

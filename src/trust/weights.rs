@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::Evidence;
+use super::rings::{self, Ring};
 use super::voices::Voices;
 use crate::opinion::{Conversation, Vote};
 
@@ -11,11 +12,38 @@ const DEFAULT_CONVICTION: f64 = 0.5;
 /// What each further round with a position adds to an agent's persistence.
 const ROUND_BONUS: f64 = 0.2;
 
+pub struct Weights {
+    pub voices: Voices,
+    pub rings: Vec<Ring>,
+    /// By agent.
+    pub correlation: Vec<f64>,
+    /// By agent: what its vote weighs where it shares it with nobody.
+    pub whole: Vec<f64>,
+}
+
+impl Weights {
+    pub fn new(evidence: &Evidence) -> Self {
+        let cast = &evidence.conversation;
+        let (voices, rings) = (Voices::new(cast, evidence.one_voice_per_agent), rings::find(cast));
+        let correlation = correlation(cast, &voices, &voices.shares(&cast.votes, &rings));
+        let conviction = conviction(evidence);
+        let whole =
+            |agent: usize| correlation[agent] * conviction[agent] * evidence.reputation.get(agent).unwrap_or(&1.0);
+        Self { whole: (0..cast.agents.len()).map(whole).collect(), voices, rings, correlation }
+    }
+
+    pub fn of_votes(&self, votes: &[Vote]) -> Vec<f64> {
+        let mut weights = self.voices.shares(votes, &self.rings);
+        weights.iter_mut().zip(votes).for_each(|(share, vote)| *share *= self.whole[vote.agent as usize]);
+        weights
+    }
+}
+
 /// By agent: lower for those who vote as other voices do, since they add less that is new.
 ///
 /// Matches are pooled over statements, not averaged over pairs of agents. The two agree when
 /// everyone votes on everything, and pooling takes linear time. `shares` are by vote.
-pub fn correlation(conversation: &Conversation, voices: &Voices, shares: &[f64]) -> Vec<f64> {
+fn correlation(conversation: &Conversation, voices: &Voices, shares: &[f64]) -> Vec<f64> {
     let agents = conversation.agents.len();
     let live = || conversation.votes.iter().zip(shares).filter(|(vote, _)| conversation.is_live(vote));
     if agents < 3 || live().count() < 3 {
@@ -65,7 +93,7 @@ impl Comparisons {
 }
 
 /// By agent: higher for those who state a firm conviction and keep taking part.
-pub fn conviction(evidence: &Evidence) -> Vec<f64> {
+fn conviction(evidence: &Evidence) -> Vec<f64> {
     let mut authors = HashMap::<&str, (Option<f64>, BTreeSet<u64>)>::new();
     for (statement, details) in evidence.positions() {
         let (highest, rounds) = authors.entry(&statement.author).or_default();
