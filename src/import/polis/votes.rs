@@ -55,8 +55,9 @@ pub fn read(
 
     let mut histories = Vec::from_iter(histories);
     histories.sort_unstable_by(|a, b| natural(&a.0).cmp(&natural(&b.0)));
-    let (agents, histories): (Vec<_>, Vec<_>) = histories.into_iter().unzip();
-    let votes = timeline.standing_votes(histories)?;
+    // Copies lie together in memory. The first ones lie scattered among the entries, and are slow to reach.
+    let agents = histories.iter().map(|(id, _)| id.clone()).collect();
+    let votes = timeline.standing_votes(histories.into_iter().map(|(_, entries)| entries).collect())?;
     if votes.len() > MAX_VOTES {
         return Err(ReadError::new(path, over_limit(MAX_VOTES, "votes")));
     }
