@@ -10,11 +10,13 @@ use serde_json::{Map, Value};
 
 type Patterns = LazyLock<Vec<(&'static str, Regex)>>;
 
+static ADDRESSES: Patterns =
+    LazyLock::new(|| compile(&[("email", r"[A-Za-z0-9._%+-]+@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}")]));
+
 /// A card takes every group of four beside it, since it could start at any of them. Word boundaries
 /// are ASCII, because some scripts put no space before a number.
-static PERSONAL: Patterns = LazyLock::new(|| {
+static NUMBERS: Patterns = LazyLock::new(|| {
     compile(&[
-        ("email", r"[A-Za-z0-9._%+-]+@(?:[A-Za-z0-9-]+\.)+[A-Za-z]{2,}"),
         ("card", r"(?-u:\b)(?:[0-9]{4}[ -]?){3}[0-9]{4}(?:[ -][0-9]{4})*(?-u:\b)"),
         ("ssn", r"(?-u:\b)[0-9]{3}-[0-9]{2}-[0-9]{4}(?-u:\b)"),
         ("phone", r"(?:\+1[ .-]?\(?|\(|(?-u:\b))[0-9]{3}\)?[ .-]?[0-9]{3}[ .-]?[0-9]{4}(?-u:\b)"),
@@ -63,9 +65,15 @@ impl Cleaner {
         for (kind, _) in INJECTION.iter().filter(|(_, pattern)| pattern.is_match(text)) {
             note(&mut self.injections, kind);
         }
-        // Every pattern sees the whole text. Replacing one match could leave half of another unmatched.
+        // Addresses first, so that a number which follows one closely gets its word boundary.
+        let text = self.replace(&ADDRESSES, text);
+        self.replace(&NUMBERS, &text)
+    }
+
+    /// Every pattern sees the whole text. Replacing one match could leave half of another unmatched.
+    fn replace(&mut self, patterns: &Patterns, text: &str) -> String {
         let mut found = Vec::new();
-        for (kind, pattern) in PERSONAL.iter() {
+        for (kind, pattern) in patterns.iter() {
             let spans = pattern.find_iter(text).map(|found| found.range());
             let personal = spans.filter(|span| *kind == "email" || !is_inside_longer_token(text, span.clone()));
             found.extend(personal.map(|span| (span, *kind)));
@@ -136,6 +144,7 @@ mod tests {
         assert_eq!(cleaned("123-45-6789"), "[SSN][CARD].");
         assert_eq!(cleaned("555-123-4567"), "[PHONE][CARD].");
         assert_eq!(cleaned("order 123456"), "order [PHONE][CARD].");
+        assert_eq!(Cleaner::default().text("ada@example.org4111111111111111"), "[EMAIL][CARD]");
     }
 
     proptest! {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::sync::LazyLock;
+use std::thread::available_parallelism;
 
 /// The least of the machine's memory, its control group's limit and the process's own limits, where they are known.
 pub fn ceiling() -> u64 {
@@ -9,9 +10,21 @@ pub fn ceiling() -> u64 {
     own_limits().into_iter().chain([*OF_MACHINE]).flatten().min().unwrap_or(u64::MAX)
 }
 
+/// Call this before any thread starts.
+pub fn economise() {
+    share_one_heap_if_short();
+    // Each of rayon's threads takes a stack, and it panics if one cannot start.
+    let affordable = (ceiling() >> 26).max(1);
+    let asked = std::env::var("RAYON_NUM_THREADS").ok().and_then(|threads| threads.parse().ok());
+    let wanted = asked.filter(|threads| *threads > 0).or_else(|| Some(available_parallelism().ok()?.get() as u64));
+    if wanted > Some(affordable) {
+        drop(rayon::ThreadPoolBuilder::new().num_threads(affordable as usize).build_global());
+    }
+}
+
 /// glibc gives each thread a heap of its own, which keeps what that thread once needed, so a few large
-/// replies in turn would add up. One heap for all is a little slower. Call this before any thread starts.
-pub fn share_one_heap_if_short() {
+/// replies in turn would add up. One heap for all is a little slower.
+fn share_one_heap_if_short() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     if ceiling() <= 4 << 30 {
         // SAFETY: it takes no pointer, and no other thread is allocating yet.

@@ -198,7 +198,8 @@ impl<'a> Table<'a> {
         (row.end - self.body.start) as f64 / self.body.len() as f64
     }
 
-    /// Visits the data rows. Files that were joined end to end repeat the header, which is skipped.
+    /// Visits the data rows. Files that were joined end to end repeat the header, and may repeat
+    /// a byte-order mark before it. Both are skipped.
     pub fn each_row(&self, mut visit: impl FnMut(&Row) -> Result<(), ReadError>) -> Result<(), ReadError> {
         let named = self.header.cells().enumerate();
         let last_named = named.filter(|(_, name)| !name.is_empty()).last();
@@ -206,7 +207,7 @@ impl<'a> Table<'a> {
         let header: Vec<&str> = self.header.cells().collect();
         let mut rows = self.header.sheet.rows(self.separator, self.body.clone());
         while let Some(row) = rows.advance() {
-            if !row.cells().eq(header.iter().copied()) {
+            if !row.cells().map(|cell| cell.trim_start_matches('\u{FEFF}')).eq(header.iter().copied()) {
                 self.check_form(row, width)?;
                 visit(row)?;
             }
@@ -316,7 +317,7 @@ mod tests {
 
         #[test]
         fn a_table_reads_the_same_in_parts(
-            body in "(([é1 ,]{0,4}|a,b,c)(\n|\r\n|\r)){0,20}(\"1\n\n2\")?1?",
+            body in "(([é1 ,]{0,4}|\u{FEFF}?a,b,c)(\n|\r\n|\r)){0,20}(\"1\n\n2\")?1?",
             most in 1..6_usize,
         ) {
             let sheet = Sheet { path: "t.csv".into(), text: format!("a,b,c\n{body}") };

@@ -166,6 +166,15 @@ fn uploads_that_stall_without_a_token_take_no_room_from_callers() {
 }
 
 #[test]
+fn an_analysis_starts_no_more_threads_than_it_has_memory_for() {
+    let home = small_home().with("RAYON_NUM_THREADS", "200");
+    let server = home.stdio();
+    let room = Room::create(&server, json!({}));
+    room.fill_with_two_camps();
+    assert_eq!(items(&room.analyze()["clusters"]).len(), 2);
+}
+
+#[test]
 fn a_hundred_full_lines_that_wait_for_the_file_are_all_answered() {
     let home = small_home();
     let server = home.stdio();
