@@ -75,7 +75,7 @@ impl Cleaner {
         let mut found = Vec::new();
         for (kind, pattern) in patterns.iter() {
             let spans = pattern.find_iter(text).map(|found| found.range());
-            let personal = spans.filter(|span| *kind == "email" || !is_inside_longer_token(text, span.clone()));
+            let personal = spans.filter(|span| !is_inside_longer_token(text, span.clone()));
             found.extend(personal.map(|span| (span, *kind)));
         }
         found.sort_by_key(|(span, _)| (span.start, Reverse(span.end)));

@@ -11,6 +11,7 @@ use crate::app::App;
 use crate::call::{Call, Caller};
 use crate::config::Secret;
 use crate::error::{Error, Result};
+use crate::json::items;
 use crate::net;
 use crate::store::Purpose;
 use crate::text::one_line;
@@ -68,7 +69,7 @@ impl Backend {
         while !offset.is_null() {
             let filters = json!({"action": "list_decisions", "kind": kind, "waiting_for": waiting_for, "limit": 500, "offset": offset});
             let page = self.call("admin", filters).await?;
-            decisions.extend(page["items"].as_array().into_iter().flatten().cloned());
+            decisions.extend(items(&page["items"]).cloned());
             offset = page["next_offset"].clone();
         }
         Ok(decisions)

@@ -12,6 +12,7 @@ use crate::assembly::rules::TemplateName;
 use crate::call::{Call, Caller};
 use crate::error::{Error, Result};
 use crate::import::t3c::{self, Mode, Plan, SpotCheck};
+use crate::json::items;
 use crate::telemetry;
 use crate::text::{clip, one_line};
 
@@ -144,8 +145,8 @@ fn describe(deliberation: &Value) -> Result<()> {
     let topic = clip(deliberation["topic"].as_str().unwrap_or_default(), 100);
     let size = format!("“{topic}”: {agents} agents, {positions} positions and {votes} votes, up to round {rounds}.");
     let Some(id) = deliberation.get("deliberation_id") else { return print(format_args!("Would import {size}")) };
-    let analyses = deliberation["analyses"].as_array().into_iter().flatten();
-    for warning in analyses.filter_map(|analysis| analysis["warnings"].as_array()).flatten().filter_map(Value::as_str) {
+    let analyses = items(&deliberation["analyses"]);
+    for warning in analyses.flat_map(|analysis| items(&analysis["warnings"])).filter_map(Value::as_str) {
         eprintln!("warning: {}", one_line(warning));
     }
     print(format_args!("Imported {size}\nAnalyse that round with:\n  {}", analyze_command(id)))

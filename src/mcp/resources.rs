@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use crate::api::Toolbox;
 use crate::call::Call;
 use crate::error::Error;
+use crate::json::items;
 use crate::proposal::blackboard;
 use crate::text::clip;
 
@@ -31,8 +32,7 @@ pub async fn list(call: Call, cursor: Option<String>) -> Result<ListResourcesRes
         let [id, question] = ["id", "title"].map(|field| proposal[field].as_str().unwrap_or_default());
         Resource::new(blackboard::uri(id), id).with_description(clip(question, 200)).with_mime_type(JSON)
     };
-    let mut listed =
-        ListResourcesResult::with_all_items(page["items"].as_array().into_iter().flatten().map(resource).collect());
+    let mut listed = ListResourcesResult::with_all_items(items(&page["items"]).map(resource).collect());
     listed.next_cursor = page.get("next_offset").map(Value::to_string);
     Ok(listed)
 }

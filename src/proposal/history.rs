@@ -51,8 +51,9 @@ pub fn history(db: &Snapshot, caller: &Caller, args: History) -> Result<Reply> {
         // A summary is never refused: it takes fewer entries.
         places.truncate(budget.fitting(db, subject, &places)?);
         window.limit = places.len() as u64;
+    } else {
+        budget.require(db, subject, &places)?;
     }
-    budget.require(db, subject, &places)?;
     let events = places.into_iter().map(|seq| {
         let entry = log::entry(db, subject, seq)?;
         event(&entry, db.exists("SELECT 1 FROM withheld WHERE subject = ? AND seq = ?", (subject, seq))?)

@@ -15,6 +15,7 @@ use crate::assembly::{Deliberation, DeliberationId, results};
 use crate::call::{Caller, MAX_TEXT, Reply};
 use crate::error::{Error, Result};
 use crate::identity;
+use crate::json::items;
 use crate::record::proposal::{Policy, Proposed, RULES_VERSION, Wrote};
 use crate::signing::ballots;
 use crate::store::{Sql, Tx};
@@ -190,7 +191,7 @@ fn findings(db: &Connection, source: &Deliberation) -> Result<Vec<Wrote>> {
     let list = |name: &str, fields: &[&str]| -> Value {
         let item =
             |item: &Value| fields.iter().filter_map(|&field| Some((field, brief(item.get(field)?)))).collect::<Value>();
-        analysis[name].as_array().into_iter().flatten().take(10).map(item).collect()
+        items(&analysis[name]).take(10).map(item).collect()
     };
     let entries = [
         ("cruxes", list("cruxes", &["crux_claim", "explanation", "controversy_score", "counts"])),

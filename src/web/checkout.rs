@@ -152,7 +152,7 @@ async fn cancel() -> Result<Response> {
 }
 
 async fn webhook(State(app): State<Arc<App>>, headers: HeaderMap, body: Bytes) -> Result<Json<Value>> {
-    let signature = headers.get("stripe-signature").and_then(|value| value.to_str().ok()).unwrap_or_default();
+    let signature = super::headers::text(&headers, "stripe-signature");
     checkout::webhook::receive(&app, signature, &body).await?;
     Ok(Json(json!({"received": true})))
 }

@@ -5,7 +5,7 @@ use axum::response::{IntoResponse, Response};
 
 use crate::config::{Config, DEFAULT_ADDRESS};
 
-fn text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
+pub(super) fn text<'a>(headers: &'a HeaderMap, name: &str) -> &'a str {
     headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
 }
 

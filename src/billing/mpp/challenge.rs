@@ -7,11 +7,12 @@ use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use hmac::{Hmac, KeyInit, Mac};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
+use sha2::Sha256;
 use subtle::ConstantTimeEq;
 
 use crate::call::{MAX_TEXT, Scope};
 use crate::error::{Error, Result};
+use crate::record::Digest;
 use crate::time::Timestamp;
 
 const LIFE: Duration = Duration::from_mins(5);
@@ -21,7 +22,7 @@ const INTENT: &str = "charge";
 
 pub fn scope(tool: &str, arguments: &Value) -> Scope {
     let action = arguments["action"].as_str().map(str::to_owned);
-    Scope { tool: tool.to_owned(), action, arguments: hex::encode(Sha256::digest(canonical(arguments))) }
+    Scope { tool: tool.to_owned(), action, arguments: Digest::of(&[&canonical(arguments)]).to_string() }
 }
 
 pub struct Terms<'a> {

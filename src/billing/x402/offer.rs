@@ -56,21 +56,24 @@ pub struct Seller {
 impl Seller {
     /// Nothing unless metering is on and x402 is set up.
     pub fn of(config: &Config) -> Result<Option<Self>> {
-        let bad = |message: &str, remedy: &str| Error::bad_setting(message, remedy);
         let setting = |name| config.variable(name).filter(|_| config.metering);
         let (url, pay_to) = match (setting("GEMOT_X402_FACILITATOR_URL"), setting("GEMOT_X402_PAY_TO")) {
             (Some(url), Some(pay_to)) => (net::parse_url("GEMOT_X402_FACILITATOR_URL", &url)?, pay_to),
             (None, None) => return Ok(None),
             _ => {
-                return Err(bad("x402 needs GEMOT_X402_FACILITATOR_URL and GEMOT_X402_PAY_TO", "Set both or neither."));
+                return Err(Error::bad_setting(
+                    "x402 needs GEMOT_X402_FACILITATOR_URL and GEMOT_X402_PAY_TO",
+                    "Set both or neither.",
+                ));
             }
         };
         if !is_hex(&pay_to, 20) {
-            return Err(bad("GEMOT_X402_PAY_TO is not an address", "Write it as 0x and 40 hex digits."));
+            return Err(Error::bad_setting("GEMOT_X402_PAY_TO is not an address", "Write it as 0x and 40 hex digits."));
         }
         let network = setting("GEMOT_X402_NETWORK").unwrap_or_else(|| CHAINS[0].name.into());
         let chain = CHAINS.iter().find(|chain| chain.name == network);
-        let chain = chain.ok_or_else(|| bad("GEMOT_X402_NETWORK is unknown", "Set it to base or base-sepolia."))?;
+        let chain = chain
+            .ok_or_else(|| Error::bad_setting("GEMOT_X402_NETWORK is unknown", "Set it to base or base-sepolia."))?;
         Ok(Some(Self { facilitator: Facilitator(url), pay_to, chain }))
     }
 }

@@ -11,6 +11,7 @@ use crate::assembly::{Deliberation, DeliberationId, analysis};
 use crate::call::Call;
 use crate::error::{Error, Result};
 use crate::import::{Chain, POSITIONS_PER_COMMIT};
+use crate::json::items;
 use crate::text::excerpt;
 
 /// Gives the plan's summary, with the deliberation's id and each analysis in brief.
@@ -69,9 +70,7 @@ async fn analyse(call: &Call, id: &str, round: u64) -> Result<Value> {
     if let Some(cause) = result["message"].as_str() {
         return Err(Error::new("analysis_failed", cause, "Go on with `analyze run`, or import the report again."));
     }
-    let each = |list: &str, field: &str| -> Value {
-        result[list].as_array().into_iter().flatten().map(|item| item[field].clone()).collect()
-    };
+    let each = |list: &str, field: &str| -> Value { items(&result[list]).map(|item| item[field].clone()).collect() };
     Ok(json!({
         "round_number": round,
         "engine": result["engine"],
